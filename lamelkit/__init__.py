@@ -1,0 +1,37 @@
+"""Few-shot prediction of molecular properties by linear meta-learning."""
+
+from importlib import import_module
+from typing import Any
+
+# Names load on first use, so that `lamelkit --help` does not wait for RDKit and Numba.
+_PUBLIC = {
+    "attributions": ["Attribution", "attribute"],
+    "baselines": ["MeanOfShots", "MeasuredElsewhere"],
+    "datasets": [
+        "DataUnavailableError",
+        "filter_bigsoldb",
+        "load_bigsoldb",
+        "load_boobier",
+        "load_qm9",
+    ],
+    "drawing": ["draw_attributions", "draw_graphlets"],
+    "episodes": ["Split", "make_split", "sweep"],
+    "graphlets": ["Fingerprints", "GraphletFingerprint", "fingerprint"],
+    "lamel": ["GraphletRidge", "LAMeL"],
+    "molecules": ["MoleculeError"],
+    "ridge": ["ridge_cv"],
+    "support": ["Support", "fit_support"],
+    "tasks": ["TaskTable"],
+}
+_MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names}
+__all__ = sorted(_MODULE_OF)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'lamelkit' has no attribute {name!r}")
+    return getattr(import_module(f"lamelkit.{_MODULE_OF[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
