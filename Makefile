@@ -30,6 +30,7 @@ refresh: $(READY)
 	$(BIN)/lamelkit book $(CHAPTERS) --strict --out _build/refresh
 	cp _build/refresh/executed/*.ipynb notebooks/
 	cp _build/refresh/results/*.csv data/results/
+	$(BIN)/python scripts/draw_overview.py
 
 benchmark: $(READY)
 	$(UV) venv --quiet --allow-existing --python 3.11 .venv-benchmark

@@ -62,14 +62,10 @@ def attribute(molecule: Molecule, ids: np.ndarray, coef: np.ndarray) -> Attribut
     by_atom = weights[0] + np.bincount(ends.ravel(), weights[1].repeat(2) / 2, n_atoms)
 
     order = np.argsort([bond.GetIdx() for bond in bonds]).astype(int)
-    bond_table = pd.DataFrame(
-        np.vstack([ends[order], np.c_[alone, alone]]), columns=["begin", "end"]
-    )
+    bond_table = pd.DataFrame(np.vstack([ends[order], np.c_[alone, alone]]), columns=["begin", "end"])
     bond_table["contribution"] = np.append(by_bond[order], weights[0][alone])
     elements = [atom.GetSymbol() for atom in mol.GetAtoms()]
-    return Attribution(
-        mol, pd.DataFrame({"element": elements, "contribution": by_atom}), bond_table
-    )
+    return Attribution(mol, pd.DataFrame({"element": elements, "contribution": by_atom}), bond_table)
 
 
 def _hand_down(weights: np.ndarray, larger: np.ndarray, smaller: np.ndarray) -> np.ndarray:

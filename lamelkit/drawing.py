@@ -31,9 +31,7 @@ def _grid(titles: Sequence[str], columns: int, aspect: float) -> tuple[Figure, l
     return figure, list(grid.flat)[: len(titles)]
 
 
-def _render(
-    mol: Chem.Mol, ax: Any, size: tuple[int, int], prepare: bool, **highlights: Any
-) -> None:
+def _render(mol: Chem.Mol, ax: Any, size: tuple[int, int], prepare: bool, **highlights: Any) -> None:
     canvas = rdMolDraw2D.MolDraw2DCairo(*size)
     options = canvas.drawOptions()
     options.useBWAtomPalette()
@@ -44,9 +42,7 @@ def _render(
     ax.imshow(plt.imread(BytesIO(canvas.GetDrawingText())))
 
 
-def draw_graphlets(
-    fragments: Sequence[Chem.Mol], titles: Sequence[str], columns: int = 6
-) -> Figure:
+def draw_graphlets(fragments: Sequence[Chem.Mol], titles: Sequence[str], columns: int = 6) -> Figure:
     """A grid of fragments with every atom labelled. A dashed line marks an aromatic bond."""
     figure, axes = _grid(titles, columns, aspect=0.62)
     for ax, fragment in zip(axes, map(Chem.Mol, fragments), strict=True):

@@ -1,129 +1,104 @@
-"""The paper's two estimators: LAMeL, and ridge on the shots alone."""
+"""The paper's LAMeL, and the baselines that it is held against."""
 
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from lamelkit.attributions import Attribution, attribute
-from lamelkit.graphlets import Fingerprints, Molecules, fingerprint, locate
+from lamelkit.graphlets import Fingerprints, Molecules, fingerprint
 from lamelkit.molecules import Molecule
 from lamelkit.ridge import assign_folds, ridge_cv
-from lamelkit.support import Support
+from lamelkit.support import Support, widen
+from lamelkit.tasks import TaskTable, as_table
 
 
-def read_shots(
-    X: Molecules, y: ArrayLike, max_size: int, keep_order: bool = False
-) -> tuple[Fingerprints, np.ndarray]:
-    """Checked shots. Unless ``keep_order``, they are sorted and repeats are averaged."""
-    shots, values = fingerprint(X, max_size), np.asarray(y, dtype=float)
-    if not len(shots) or values.shape not in [(len(shots),), (len(shots), 1)]:
-        raise ValueError(f"Give one value a molecule, not {values.size} for {len(shots)}.")
+def check_shots(X: Molecules, y: Any, max_size: int, keep_order: bool = False) -> tuple[Fingerprints, np.ndarray]:
+    """Unless ``keep_order``, the shots are sorted and repeats are averaged."""
+    shots, values = fingerprint(X, max_size).compact(), np.asarray(y, dtype=float).ravel()
+    if not 0 < len(shots) == len(values):
+        raise ValueError(f"Give one value a molecule, not {len(values)} for {len(shots)}.")
     if len(bad := np.flatnonzero(~np.isfinite(values))):
         raise ValueError(f"The values in rows {bad.tolist()} are missing or infinite.")
-    if keep_order:
-        return shots, values.ravel()
     _, first, which = np.unique(shots.smiles, return_index=True, return_inverse=True)
-    return shots[first], np.bincount(which, values.ravel()) / np.bincount(which)
-
-
-def widen(coef: np.ndarray, ids: np.ndarray, to: np.ndarray) -> np.ndarray:
-    """Coefficients (..., ids) on the larger set of ids ``to``, with zeros for the new ones."""
-    wide = np.zeros((*coef.shape[:-1], len(to)))
-    wide[..., locate(ids, to)] = coef
-    return wide
+    return (shots, values) if keep_order else (shots[first], np.bincount(which, values) / np.bincount(which))
 
 
 class LinearGraphletModel(RegressorMixin, BaseEstimator):
-    """A prediction that is graphlet counts times ``coef_``, whose columns are ``ids_``."""
-
     ids_: np.ndarray
     coef_: np.ndarray
     max_size_: int
 
     def predict(self, X: Molecules) -> np.ndarray:
-        """Predict for SMILES, ``Mol`` objects or fingerprints. Unseen graphlets count zero."""
+        """Graphlet counts times ``coef_``, whose columns are ``ids_``. Unseen graphlets count zero."""
         check_is_fitted(self)
-        return fingerprint(X, self.max_size_).on(self.ids_) @ self.coef_
+        return fingerprint(X, self.max_size_, identify=False).on(self.ids_) @ self.coef_
 
     def explain(self, molecule: Molecule) -> Attribution:
         """One prediction, split over the molecule's atoms and bonds."""
-        check_is_fitted(self)
         return attribute(molecule, self.ids_, self.coef_)
 
 
 class GraphletRidge(LinearGraphletModel):
-    """Cross-validated ridge on the shots alone: the paper's "non-meta" baseline.
-
-    ``paper`` selects the paper's ordered folds and R² rule. The chosen α is ``alpha_``.
-    """
+    """Ridge on the shots alone, with ``alpha_`` from cross-validation. ``paper`` is as in :func:`fit_support`."""
 
     def __init__(self, max_size: int = 5, paper: bool = False) -> None:
-        self.max_size = max_size
-        self.paper = paper
+        self.max_size, self.paper = max_size, paper
 
-    def fit(self, X: Molecules, y: ArrayLike) -> Self:
-        """Fit the shots."""
-        shots, values = read_shots(X, y, self.max_size, keep_order=self.paper)
-        self.ids_, self.max_size_ = shots.present_ids(), self.max_size
-        folds = assign_folds(shots.smiles, self.paper)
-        fit = ridge_cv(shots.on(self.ids_), values[:, None], folds, self.paper)
-        self.coef_, self.alpha_ = fit.coef[:, 0], fit.alpha[0]
+    def fit(self, X: Molecules, y: Any) -> Self:
+        shots, values = check_shots(X, y, self.max_size, keep_order=self.paper)
+        fit = ridge_cv(shots.counts, values[:, None], assign_folds(shots.smiles, self.paper), self.paper)
+        self.ids_, self.coef_, self.alpha_, self.max_size_ = shots.ids, fit.coef[:, 0], fit.alpha[0], self.max_size
         return self
 
 
 class LAMeL(LinearGraphletModel):
-    """Adapt the models of a fitted :class:`Support` to a few shots.
+    """Adapt a fitted :class:`Support` to a few shots. ``parallel`` or ``perpendicular`` can skip that step.
 
-    The coefficients are β̄ + β∥ + β⊥. β̄ is the mean support model. β∥ = Σ cₜ(βₜ − β̄) moves it
-    along the support tasks, and β⊥ is a ridge fit of what is left. Setting ``parallel`` or
-    ``perpendicular`` to false skips that step.
-
-    Attributes:
-        ids_: The graphlets of the support and the shots, which index all the vectors.
-        coef_: The sum of the next three.
-        beta_mean_: β̄.
-        beta_parallel_: β∥.
-        beta_perpendicular_: β⊥.
-        task_weights_: c, as a series by support task.
-        alpha_parallel_: The α chosen for c.
-        alpha_perpendicular_: The α chosen for β⊥.
+    ``coef_`` is the sum of ``beta_mean_`` (β̄, the mean support model), ``beta_parallel_`` (β∥ = Σ cₜ(βₜ − β̄), with c
+    in ``task_weights_``) and ``beta_perpendicular_`` (β⊥, a ridge fit of what is left). Their columns are ``ids_``,
+    the graphlets of support and shots. The two α are ``alpha_parallel_`` and ``alpha_perpendicular_``.
     """
 
     def __init__(self, support: Support, parallel: bool = True, perpendicular: bool = True) -> None:
-        self.support = support
-        self.parallel = parallel
-        self.perpendicular = perpendicular
+        self.support, self.parallel, self.perpendicular = support, parallel, perpendicular
 
-    def fit(self, X: Molecules, y: ArrayLike) -> Self:
-        """Adapt to the shots. The support is not refitted."""
-        support = self.support
-        if not isinstance(support, Support):
+    def fit(self, X: Molecules, y: Any) -> Self:
+        if not isinstance(support := self.support, Support):
             raise TypeError("LAMeL takes a fitted support: LAMeL(fit_support(table)).")
-        shots, values = read_shots(X, y, support.max_size, keep_order=support.paper)
-        folds = assign_folds(shots.smiles, support.paper)
+        shots, values = check_shots(X, y, support.max_size, keep_order=support.paper)
 
         def step(features: np.ndarray, left: np.ndarray, on: bool) -> tuple[np.ndarray, float]:
-            if not on:
-                return np.zeros(features.shape[1]), np.inf
-            fit = ridge_cv(features, left[:, None], folds, support.paper)
-            return fit.coef[:, 0], fit.alpha[0]
+            fit = on and ridge_cv(features, left[:, None], assign_folds(shots.smiles, support.paper), support.paper)
+            return (fit.coef[:, 0], fit.alpha[0]) if fit else (np.zeros(features.shape[1]), np.inf)
 
-        by_task = shots.on(support.ids) @ support.coef.T
-        by_mean = by_task.mean(axis=1)
-        deviations, left = by_task - by_mean[:, None], values - by_mean
+        by_task, mean = shots.on(support.ids) @ support.coef.T, support.coef.mean(axis=0)
+        deviations, left = by_task - by_task.mean(axis=1, keepdims=True), values - by_task.mean(axis=1)
         weights, self.alpha_parallel_ = step(deviations, left, self.parallel)
-        shot_ids, left = shots.present_ids(), left - deviations @ weights
-        own, self.alpha_perpendicular_ = step(shots.on(shot_ids), left, self.perpendicular)
+        own, self.alpha_perpendicular_ = step(shots.counts, left - deviations @ weights, self.perpendicular)
 
-        self.ids_, self.max_size_ = np.union1d(support.ids, shot_ids), support.max_size
-        mean = support.coef.mean(axis=0)
-        shared = np.array([mean, weights @ support.coef - weights.sum() * mean])
-        self.beta_mean_, self.beta_parallel_ = widen(shared, support.ids, self.ids_)
-        self.beta_perpendicular_ = widen(own, shot_ids, self.ids_)
+        self.ids_, self.max_size_ = np.union1d(support.ids, shots.ids), support.max_size
+        self.beta_mean_ = widen(mean, support.ids, self.ids_)
+        self.beta_parallel_ = widen(weights @ (support.coef - mean), support.ids, self.ids_)
+        self.beta_perpendicular_ = widen(own, shots.ids, self.ids_)
         self.coef_ = self.beta_mean_ + self.beta_parallel_ + self.beta_perpendicular_
         self.task_weights_ = pd.Series(weights, list(support.tasks))
         return self
+
+
+class MeasuredElsewhere(RegressorMixin, BaseEstimator):
+    """The mean of a molecule's own ``support`` values, each less its task's mean (0 if none), plus an offset."""
+
+    def __init__(self, support: TaskTable | pd.DataFrame) -> None:
+        self.support = support
+
+    def fit(self, X: Molecules, y: Any) -> Self:
+        frame, (shots, values) = as_table(self.support, None, default=1).to_frame(), check_shots(X, y, max_size=1)
+        self.elsewhere_ = (frame - frame.mean()).mean(axis=1)
+        self.offset_ = np.mean(values - self.elsewhere_.reindex(shots.smiles, fill_value=0))
+        return self
+
+    def predict(self, X: Molecules) -> np.ndarray:
+        return self.offset_ + self.elsewhere_.reindex(fingerprint(X, max_size=1).smiles, fill_value=0).to_numpy()

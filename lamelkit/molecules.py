@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from rdkit import Chem, rdBase
+from rdkit.Chem.MolStandardize import rdMolStandardize
 
 Molecule: TypeAlias = str | Chem.Mol
 
@@ -39,9 +40,7 @@ def _parse_smiles(text: str) -> Chem.Mol:
         raise ValueError(f"the SMILES is longer than the limit of {_MAX_CHARACTERS:,} characters")
     # RDKit would stop at a space or a non-ASCII character and read a smaller molecule.
     if not _ONE_SMILES.fullmatch(text):
-        raise ValueError(
-            f"a SMILES has no {'spaces' if text.isascii() else 'non-ASCII characters'}"
-        )
+        raise ValueError(f"a SMILES has no {'spaces' if text.isascii() else 'non-ASCII characters'}")
     with rdBase.BlockLogs():
         if (mol := Chem.MolFromSmiles(text)) is None:
             draft = Chem.MolFromSmiles(text, sanitize=False)
@@ -64,19 +63,26 @@ def canonical(mol: Chem.Mol) -> str:
             atom.SetAtomMapNum(0)
         Chem.AssignStereochemistry(mol, cleanIt=True, force=True)
         smiles = Chem.MolToSmiles(mol)
-    if "@" in smiles and any(
-        group.GetGroupType() != Chem.STEREO_ABSOLUTE for group in mol.GetStereoGroups()
-    ):
+    if "@" in smiles and any(group.GetGroupType() != Chem.STEREO_ABSOLUTE for group in mol.GetStereoGroups()):
         fields = Chem.CXSmilesFields.CX_ENHANCEDSTEREO
         return Chem.MolToCXSmiles(mol, Chem.SmilesWriteParams(), fields)
     return smiles
+
+
+def parent(smiles: str) -> str:
+    """What the salt forms and stereoisomers of a canonical SMILES have in common."""
+    if not re.search(r"[.@/\\+-]", smiles):
+        return smiles
+    with rdBase.BlockLogs():
+        largest = max(Chem.GetMolFrags(parse(smiles), asMols=True), key=Chem.Mol.GetNumHeavyAtoms)
+        return Chem.MolToSmiles(rdMolStandardize.Uncharger().uncharge(largest), isomericSmiles=False)
 
 
 def as_list(molecules: Iterable[Any]) -> list[Molecule]:
     """One molecule a row, from a sequence or from the single column of a table."""
     if isinstance(molecules, Molecule):
         raise TypeError("Give a list of molecules, also when there is only one.")
-    shape = getattr(molecules, "shape", ())
+    shape: Any = getattr(molecules, "shape", ())
     if len(shape) == 2 and shape[1] != 1:
         raise ValueError(f"Give one column of SMILES or Mol objects, not {shape[1]} columns.")
     return list(np.asarray(molecules)[:, 0] if len(shape) == 2 else molecules)

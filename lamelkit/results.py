@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from lamelkit.sources import source_path
+from lamelkit.datasets import SOURCES
 
 EPISODE = ["dataset", "target", "method", "molecules", "shots", "seed"]
 
@@ -23,14 +23,14 @@ def save(chapter: str, results: pd.DataFrame) -> None:
 
 def load(chapter: str) -> pd.DataFrame:
     """A chapter's episodes: from the running build if it made them, else the committed ones."""
-    committed = source_path("data", "results", f"{chapter}.csv")
+    committed = SOURCES / "data" / "results" / f"{chapter}.csv"
     fresh = Path(os.environ.get("LAMELKIT_RESULTS", committed.parent), committed.name)
     return pd.read_csv(fresh if fresh.exists() else committed)
 
 
 def published(name: str = "mae") -> pd.DataFrame:
     """The paper's numbers: ``mae`` (SI Tables 2-4, 6-8), ``counts`` (1) or ``dielectric`` (5)."""
-    return pd.read_csv(source_path("data", f"published_{name}.csv"))
+    return pd.read_csv(SOURCES / "data" / f"published_{name}.csv")
 
 
 def means(results: pd.DataFrame, rows: str | list[str] = "method", of: str = "mae") -> pd.DataFrame:
@@ -38,9 +38,7 @@ def means(results: pd.DataFrame, rows: str | list[str] = "method", of: str = "ma
     return results.pivot_table(of, rows, "shots", sort=False).sort_index(axis="columns")
 
 
-def paired(
-    results: pd.DataFrame, method: str, other: str, by: str | list[str] = "shots"
-) -> pd.DataFrame:
+def paired(results: pd.DataFrame, method: str, other: str, by: str | list[str] = "shots") -> pd.DataFrame:
     """MAE of ``method`` less that of ``other``, on the episodes that both ran.
 
     Within each group the differences are averaged by seed, and ``se`` is their standard error.

@@ -5,8 +5,6 @@ graphlet id hashes its atoms, its bonds and the ids of all its connected subsets
 smaller, so no canonical atom order is needed. Saved models hold these ids: never change the hash.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from numba import njit
 from rdkit import Chem
@@ -16,41 +14,21 @@ MAX_OCCURRENCES = 4_000_000
 SIZE_SHIFT = np.uint64(61)  # an id's top three bits are the graphlet's size
 
 
-class Graphs(NamedTuple):
-    """Molecules without their implicit hydrogens, end to end."""
-
-    atoms: np.ndarray  # (atoms, 3): atomic number, formal charge, hydrogens
-    bonds: np.ndarray  # (bonds, 3): two atoms, numbered within the molecule, and the bond type
-    atom_starts: np.ndarray
-    bond_starts: np.ndarray
-
-
-def to_graphs(mols: list[Chem.Mol]) -> Graphs:
-    numbers: list[int] = []
-    charges: list[int] = []
-    hydrogens: list[int] = []
-    atom_starts, bonds = [0], []
-    for mol in mols:
-        atoms = list(map(mol.GetAtomWithIdx, range(mol.GetNumAtoms())))
-        numbers += map(Chem.Atom.GetAtomicNum, atoms)
-        charges += map(Chem.Atom.GetFormalCharge, atoms)
-        hydrogens += map(Chem.Atom.GetTotalNumHs, atoms)
-        atom_starts.append(len(numbers))
-        bonds.append(_bond_table(mol))
-    return Graphs(
-        np.array([numbers, charges, hydrogens], dtype=np.int64).T.copy(),
-        np.concatenate([np.empty((0, 3), np.int64), *bonds]),
-        np.array(atom_starts),
-        np.cumsum([0, *map(len, bonds)]),
-    )
+def to_graphs(mols: list[Chem.Mol]) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Rows of (element, charge, hydrogens) and of (atom, atom, bond type), and where each molecule's rows start."""
+    atoms = [atom for mol in mols for atom in map(mol.GetAtomWithIdx, range(mol.GetNumAtoms()))]
+    getters = Chem.Atom.GetAtomicNum, Chem.Atom.GetFormalCharge, Chem.Atom.GetTotalNumHs
+    labels = np.column_stack([np.fromiter(map(getter, atoms), np.int64) for getter in getters])
+    bonds = [np.empty((0, 3), np.int64), *map(_bond_table, mols)]
+    atom_starts = np.cumsum([0, *(mol.GetNumAtoms() for mol in mols)])
+    return labels, np.concatenate(bonds), atom_starts, np.cumsum(list(map(len, bonds)))
 
 
 def _bond_table(mol: Chem.Mol) -> np.ndarray:
     # One matrix is far quicker than a call per bond, but it grows as atoms² and hides rare types.
-    if mol.GetNumAtoms() <= 200:
-        table = _common_bonds(Chem.GetAdjacencyMatrix(mol, True, 0, True))
-        if len(table) == mol.GetNumBonds():
-            return table
+    common = _common_bonds(Chem.GetAdjacencyMatrix(mol, True, 0, True)) if mol.GetNumAtoms() <= 200 else None
+    if common is not None and len(common) == mol.GetNumBonds():
+        return common
     rows = [(b.GetBeginAtomIdx(), b.GetEndAtomIdx(), int(b.GetBondType())) for b in mol.GetBonds()]
     return np.array(rows, dtype=np.int64).reshape(-1, 3)
 
@@ -60,9 +38,8 @@ def _common_bonds(orders: np.ndarray) -> np.ndarray:
     table, found = np.empty((np.count_nonzero(orders), 3), np.int64), 0
     for i in range(len(orders)):
         for j in range(i):
-            order = orders[i, j]
-            if order == orders[j, i] and order in (1.0, 1.5, 2.0, 3.0):
-                table[found] = i, j, 12 if order == 1.5 else int(order)  # RDKit's BondType values
+            if orders[i, j] == orders[j, i] and orders[i, j] in (1.0, 1.5, 2.0, 3.0):
+                table[found] = i, j, 12 if orders[i, j] == 1.5 else int(orders[i, j])  # RDKit's BondType values
                 found += 1
     return table[:found]
 
@@ -79,16 +56,11 @@ def _mix(value: int) -> np.uint64:
 @njit(cache=True)
 def _with_hydrogens(atoms: np.ndarray, bonds: np.ndarray) -> tuple:
     """Atom terms, and each atom's neighbours with bond terms, in the atom order of ``AddHs``."""
-    n_hydrogens = atoms[:, 2].sum()
-    terms = np.full(len(atoms) + n_hydrogens, _mix(1))
-    edges = np.ones((len(bonds) + n_hydrogens, 3), np.int64)
-    edges[: len(bonds)] = bonds
-    added = 0
+    carriers = np.repeat(np.arange(len(atoms)), atoms[:, 2])
+    terms = np.full(len(atoms) + len(carriers), _mix(1))
     for atom in range(len(atoms)):
         terms[atom] = _mix(atoms[atom, 0] + 256 * atoms[atom, 1])
-        for _ in range(atoms[atom, 2]):
-            edges[len(bonds) + added, 0], edges[len(bonds) + added, 1] = atom, len(atoms) + added
-            added += 1
+    edges = np.vstack((bonds, np.column_stack((carriers, np.arange(len(atoms), len(terms)), np.ones_like(carriers)))))
     starts = np.zeros(len(terms) + 1, np.int64)
     starts[1:] = np.cumsum(np.bincount(edges[:, :2].copy().ravel(), minlength=len(terms)))
     free = starts.copy()
@@ -179,14 +151,12 @@ def occurrences(atoms: np.ndarray, bonds: np.ndarray, max_size: int) -> list:
 
 
 @njit(cache=True, nogil=True)
-def count(graphs: Graphs, max_size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def count(atoms: np.ndarray, bonds: np.ndarray, atom_starts: np.ndarray, starts: np.ndarray, max_size: int) -> tuple:
     """Each molecule's distinct ids and their counts, end to end, and how many it has."""
-    atoms, bonds, atom_starts, bond_starts = graphs
     kinds = np.zeros(len(atom_starts) - 1, np.int64)
     ids, counts, used = np.empty(1 << 16, np.uint64), np.zeros(1 << 16, np.int32), 0
     for m in range(len(kinds)):
-        own_atoms = atoms[atom_starts[m] : atom_starts[m + 1]]
-        own_bonds = bonds[bond_starts[m] : bond_starts[m + 1]]
+        own_atoms, own_bonds = atoms[atom_starts[m] : atom_starts[m + 1]], bonds[starts[m] : starts[m + 1]]
         for _, level_ids in occurrences(own_atoms, own_bonds, max_size):
             while used + len(level_ids) > len(ids):
                 ids, counts = np.append(ids, ids), np.append(counts, np.zeros_like(counts))

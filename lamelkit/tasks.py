@@ -2,12 +2,20 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
 from lamelkit.graphlets import Fingerprints, fingerprint
+from lamelkit.ridge import N_FOLDS
+
+
+class Shared:
+    """An immutable value that scikit-learn's ``clone`` passes on, instead of copying or unfitting it."""
+
+    def __sklearn_clone__(self) -> Self:
+        return self
 
 
 class Task(NamedTuple):
@@ -16,52 +24,28 @@ class Task(NamedTuple):
     rows: np.ndarray
     values: np.ndarray
 
-    def take(self, positions: np.ndarray) -> "Task":
+    def take(self, positions: Any) -> "Task":
         return Task(self.rows[positions], self.values[positions])
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class TaskTable:
-    """Fingerprinted ``molecules`` and, in ``tasks``, the values that each task has for them."""
+class TaskTable(Shared):
+    """Fingerprinted ``molecules`` and, in ``tasks``, the rows and values that each task has."""
 
     molecules: Fingerprints
     tasks: dict[str, Task]
 
     @classmethod
     def from_frame(cls, frame: pd.DataFrame, max_size: int = 5, merge: bool = True) -> Self:
-        """From a frame with SMILES as its index, a column a task, and NaN for a gap.
-
-        Rows of the same molecule are averaged, unless ``merge`` is false.
-        """
-        if not frame.columns.is_unique:
-            raise ValueError("Two tasks have the same name. Rename one.")
-        if (
-            len(text := frame.select_dtypes(exclude="number").columns)
-            or frame.index.dtype.kind == "i"
-        ):
-            raise ValueError(
-                f"Put the SMILES in the index, and numbers in all columns: {list(text)}"
-            )
-        molecules = fingerprint(frame.index, max_size)
-        if merge and len(set(molecules.smiles)) < len(molecules):
-            frame = frame.groupby(molecules.smiles, sort=False).mean()
-            molecules = molecules[~pd.Index(molecules.smiles).duplicated()]
-        tasks, all_rows = {}, np.arange(len(frame))
-        for name, column in frame.items():
-            values = column.to_numpy(dtype=float, na_value=np.nan)
-            if np.isinf(values).any():
-                raise ValueError(f"The task {name} has infinite values. Use NaN for a gap.")
-            task, measured = Task(all_rows, values), ~np.isnan(values)
-            if measured.any():
-                tasks[str(name)] = task if measured.all() else task.take(measured)
-        return cls(molecules, tasks)
-
-    def __repr__(self) -> str:
-        values = sum(len(task.rows) for task in self.tasks.values())
-        return f"<{len(self.tasks)} tasks with {values:,} values, on {self.molecules}>"
-
-    def __sklearn_clone__(self) -> Self:
-        return self
+        """From SMILES as the index, a column a task and NaN for gaps. ``merge`` averages repeats of a molecule."""
+        molecules, frame = fingerprint(frame.index, max_size), frame.astype(float)
+        if np.isinf(frame).any(axis=None) or not frame.columns.is_unique:
+            raise ValueError("Tasks need distinct names and finite values. Use NaN for a gap.")
+        if merge and (repeated := pd.Index(molecules.smiles).duplicated()).any():
+            frame, molecules = frame.groupby(molecules.smiles, sort=False).mean(), molecules[~repeated]
+        rows = np.arange(len(frame))
+        tasks = {str(name): Task(rows, column.to_numpy()).take(column.notna()) for name, column in frame.items()}
+        return cls(molecules, {name: task for name, task in tasks.items() if len(task.rows)})
 
     def task(self, name: str) -> tuple[Fingerprints, np.ndarray]:
         """One task's molecules and values, ready for ``fit``."""
@@ -71,29 +55,27 @@ class TaskTable:
         """Only these tasks."""
         return replace(self, tasks={name: self.tasks[name] for name in names})
 
-    def drop(self, *names: str) -> Self:
-        """All tasks but these."""
-        if unknown := set(names) - set(self.tasks):
-            raise ValueError(f"No task is named {sorted(unknown)}. There are {list(self.tasks)}.")
-        return self.select(name for name in self.tasks if name not in names)
-
     def hide(self, smiles: Iterable[str]) -> Self:
         """Without any value of the molecules with these canonical SMILES."""
         shown = ~pd.Index(self.molecules.smiles).isin(list(smiles))
-        tasks = {name: task.take(shown[task.rows]) for name, task in self.tasks.items()}
-        return replace(self, tasks={name: task for name, task in tasks.items() if len(task.rows)})
+        return replace(self, tasks={name: task.take(shown[task.rows]) for name, task in self.tasks.items()})
+
+    def large_tasks(self) -> dict[str, Task]:
+        """The tasks with enough values to fill five folds. No support uses the others."""
+        if tasks := {name: task for name, task in self.tasks.items() if len(task.rows) >= N_FOLDS}:
+            return tasks
+        raise ValueError(f"The support needs at least one task with {N_FOLDS} or more values.")
 
     def to_frame(self) -> pd.DataFrame:
         """The measured molecules, each once and sorted by canonical SMILES, with NaN for gaps."""
         matrix = np.full((len(self.molecules), len(self.tasks)), np.nan)
         for column, task in enumerate(self.tasks.values()):
             matrix[task.rows, column] = task.values
-        frame = pd.DataFrame(matrix, self.molecules.smiles, list(self.tasks)).dropna(how="all")
-        return frame.sort_index() if frame.index.is_unique else frame.groupby(level=0).mean()
+        return pd.DataFrame(matrix, self.molecules.smiles, list(self.tasks)).dropna(how="all").groupby(level=0).mean()
 
 
 def as_table(table: TaskTable | pd.DataFrame, max_size: int | None, default: int) -> TaskTable:
     """A table at ``max_size``; without one, a frame gets ``default`` and a table keeps its own."""
     if isinstance(table, pd.DataFrame):
         return TaskTable.from_frame(table, max_size or default)
-    return replace(table, molecules=table.molecules.up_to(max_size)) if max_size else table
+    return replace(table, molecules=fingerprint(table.molecules, max_size)) if max_size else table

@@ -82,10 +82,7 @@ FUNCTIONALS = {
     "MPW1PW": ".25*HF + .75*GGA_X_MPW91, GGA_C_PW91",
     "MPW1K": ".428*HF + .572*GGA_X_MPW91, GGA_C_PW91",
     "TAU-HCTH-HYBRID": "HYB_MGGA_X_TAU_HCTH, GGA_C_HYB_TAU_HCTH",
-    "X3LYP(VWN5)": (
-        ".218*HF + .073*LDA_X + .542385*GGA_X_B88 + .166615*GGA_X_PW91,"
-        " .871*GGA_C_LYP + .129*LDA_C_VWN"
-    ),
+    "X3LYP(VWN5)": (".218*HF + .073*LDA_X + .542385*GGA_X_B88 + .166615*GGA_X_PW91, .871*GGA_C_LYP + .129*LDA_C_VWN"),
     "OPBE0": ".25*HF + .75*GGA_X_OPTX, GGA_C_PBE",
     "M05": "HYB_MGGA_X_M05, MGGA_C_M05",
     "M05-2X": "HYB_MGGA_X_M05_2X, MGGA_C_M05_2X",
@@ -100,9 +97,7 @@ def small_molecules() -> pd.DataFrame:
     columns = ["Index", "SMILES", "Elements", "XYZ_Ang", "InternalEnergy_0K_au", "ZPVE_au"]
     qm9 = pd.concat(pd.read_csv(part, usecols=columns) for part in folder.glob("qm9_part*.csv"))
     small = qm9[qm9.Elements.str.count("[CNOF]") <= MAX_HEAVY_ATOMS].set_index("Index").sort_index()
-    return small.assign(
-        Elements=small.Elements.map(literal_eval), XYZ_Ang=small.XYZ_Ang.map(literal_eval)
-    )
+    return small.assign(Elements=small.Elements.map(literal_eval), XYZ_Ang=small.XYZ_Ang.map(literal_eval))
 
 
 class StoredGridRKS(dft.rks.RKS):
@@ -296,8 +291,7 @@ def check(molecules: pd.DataFrame, work: Path, workers: int) -> None:
 def run(molecules: pd.DataFrame, work: Path, workers: int) -> None:
     table = atomization_table(molecules, work, workers)
     record = {
-        "versions": {name: version(name) for name in ("pyscf", "qm9pack")}
-        | {"libxc": libxc.__version__},
+        "versions": {name: version(name) for name in ("pyscf", "qm9pack")} | {"libxc": libxc.__version__},
         "not_converged": molecules.SMILES[table.isna().any(axis=1)].tolist(),
         "b3lyp_against_qm9": compare_with_qm9(molecules, table),
         "functionals": FUNCTIONALS,

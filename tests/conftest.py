@@ -13,6 +13,10 @@ def pytest_addoption(parser):
     parser.addoption("--built", type=Path, help="check the results of this build of the book")
 
 
+def pytest_ignore_collect(collection_path, config):
+    return (collection_path.name == "test_fresh_results.py" and not config.getoption("--built")) or None
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     """A test whose data cannot be had skips. In CI, only tests marked `network` may skip."""

@@ -17,9 +17,7 @@ def served(tmp_path, monkeypatch):
     for name in ("remote", "local"):
         (tmp_path / name).mkdir()
     (tmp_path / "remote" / "a.csv").write_bytes(b"content")
-    server = HTTPServer(
-        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "remote")
-    )
+    server = HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path / "remote"))
     threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
     entry = (f"http://127.0.0.1:{server.server_port}/a.csv", hashlib.sha256(b"content").hexdigest())
     monkeypatch.setitem(datasets.FILES, "a.csv", entry)
@@ -61,28 +59,14 @@ def test_bigsoldb_sizes():
 
 def test_boobier_is_merged_by_default():
     merged, rows = lk.load_boobier(), lk.load_boobier(merge=False)
-    assert (len(merged), merged.water.count(), len(rows), rows.water.count()) == (
-        2065,
-        900,
-        2979,
-        1432,
-    )
+    assert (len(merged), merged.water.count(), len(rows), rows.water.count()) == (2065, 900, 2979, 1432)
 
 
 def test_the_filter_keeps_each_pairs_first_value_near_room_temperature():
-    synthetic = [
-        ("O", "b", 280, 1),
-        ("O", "b", 290, np.nan),
-        ("O", "b", 300, 3),
-        ("O", "b", 295, 4),
-    ]
+    synthetic = [("O", "b", 280, 1), ("O", "b", 290, np.nan), ("O", "b", 300, 3), ("O", "b", 295, 4)]
     synthetic += [("C", "a", 290, 5), ("N", "a", 300.5, 6)]
-    raw = pd.DataFrame(
-        synthetic, columns=["SMILES_Solute", "Solvent", "Temperature_K", "LogS(mol/L)"]
-    )
-    expected = pd.DataFrame(
-        {"a": [5, np.nan], "b": [np.nan, 3]}, pd.Index(["C", "O"], name="SMILES")
-    )
+    raw = pd.DataFrame(synthetic, columns=["SMILES_Solute", "Solvent", "Temperature_K", "LogS(mol/L)"])
+    expected = pd.DataFrame({"a": [5, np.nan], "b": [np.nan, 3]}, pd.Index(["C", "O"], name="SMILES"))
     pd.testing.assert_frame_equal(lk.filter_bigsoldb(raw), expected)
 
 

@@ -6,7 +6,7 @@ from joblib import parallel_config
 from sklearn import metrics
 
 import lamelkit as lk
-from lamelkit import episodes, results
+from lamelkit import episodes, results, support
 
 
 def test_a_row_is_the_episode_done_by_hand(table):
@@ -19,15 +19,15 @@ def test_a_row_is_the_episode_done_by_hand(table):
 
 
 def test_each_support_model_is_fitted_once(table, monkeypatch):
-    fitted, real = [], episodes.fit_tasks
+    fitted, real = [], support._fit
 
     def counting(molecules, tasks, paper):
-        fitted.extend(task.values.tobytes() for task in tasks)
+        fitted.extend(task.values.tobytes() for task in tasks.values())
         return real(molecules, tasks, paper)
 
-    monkeypatch.setattr(episodes, "fit_tasks", counting)
+    monkeypatch.setattr(support, "_fit", counting)
     assert len(lk.sweep(table, shots=[5, 10], seeds=range(3), n_jobs=1)) == 6 * 2 * 2 * 3
-    # A task is split by seed + its place among the others, which takes two values, or one at an end.
+    # A task is split by seed + its place among the others, of which it has two, or one at an end.
     assert len(fitted) == len(set(fitted)) == 4 * 4 + 2 * 3
 
 
@@ -51,9 +51,7 @@ def test_processes_and_a_dask_cluster_give_the_serial_results(table):
 
     serial = run(1)
     pd.testing.assert_frame_equal(run(2), serial)
-    cluster = LocalCluster(
-        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-    )
+    cluster = LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None)
     with cluster, Client(cluster) as client, parallel_config(backend="dask"):
         pd.testing.assert_frame_equal(run(-1), serial)
         assert sum(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 0

@@ -51,7 +51,7 @@ def test_equals_minervachem_on_real_solutes(bigsoldb, size, step):
 
 def test_totals_on_bigsoldb_are_minervachems(bigsoldb):
     largest = lk.fingerprint(bigsoldb.index, 7)
-    counts = [largest.up_to(size).counts for size in (3, 5, 7)]
+    counts = [lk.fingerprint(largest, size).counts for size in (3, 5, 7)]
     totals = [(matrix.shape[1], matrix.sum()) for matrix in counts]
     assert totals == [(380, 182_542), (5_194, 670_727), (58_365, 2_816_618)]
 
@@ -92,14 +92,14 @@ def test_atom_order_and_input_type_do_not_matter(chains, seed):
 
 def test_a_fragment_has_its_columns_size_and_is_unique():
     fingerprinter = lk.GraphletFingerprint(4).fit(["CC(=O)Nc1ccccc1", "C[NH3+].[Cl-]"])
-    fragments = [fingerprinter.fragment(column) for column in range(len(fingerprinter.ids_))]
+    fragments = [fingerprinter.fitted_.fragment(column) for column in range(len(fingerprinter.ids_))]
     assert [f.GetNumAtoms() for f in fragments] == list(graphlet_sizes(fingerprinter.ids_))
     assert len({Chem.MolToSmiles(f) for f in fragments}) == len(fragments)
 
 
 def test_a_fragment_is_what_its_column_counts():
     ethanol = lk.fingerprint(["CCO"], 2)
-    names = [Chem.MolToSmiles(ethanol.fragment(graphlet)) for graphlet in ethanol.ids]
+    names = [Chem.MolToSmiles(ethanol.fragment(column)) for column in range(7)]
     expected = {"C": 2, "O": 1, "[H]": 6, "CC": 1, "CO": 1, "[H]C": 5, "[H]O": 1}
     assert dict(zip(names, ethanol.counts.data, strict=True)) == expected
 
@@ -136,8 +136,6 @@ def test_untested_sizes_are_refused(size):
 
 
 def test_identity_ignores_spelling_but_not_stereochemistry():
-    assert (
-        len(set(lk.fingerprint(["CCO", "OCC", " [H]OCC ", "[CH3:1]CO", "CCO |$;;x$|"]).smiles)) == 1
-    )
+    assert len(set(lk.fingerprint(["CCO", "OCC", " [H]OCC ", "[CH3:1]CO", "CCO |$;;x$|"]).smiles)) == 1
     isomers = ["C[C@H](N)O", "C[C@@H](N)O", "CC(N)O", "C[C@H](N)O |&1:1|"]
     assert len(set(lk.fingerprint(isomers).smiles)) == 4

@@ -11,7 +11,7 @@ from lamelkit.ridge import ALPHAS
 
 @pytest.fixture(scope="module")
 def support(table):
-    return lk.fit_support(table.drop("f"))
+    return lk.fit_support(table.select("abcde"))
 
 
 def test_the_three_steps_equal_scikit_learn(table):
@@ -19,7 +19,7 @@ def test_the_three_steps_equal_scikit_learn(table):
         search = GridSearchCV(Ridge(fit_intercept=False, solver="svd"), {"alpha": ALPHAS})
         return search.fit(X, y).best_estimator_.coef_
 
-    table = lk.TaskTable(table.molecules.up_to(2), table.tasks)
+    table = lk.TaskTable(lk.fingerprint(table.molecules, 2), table.tasks)
     models = np.array([fit(X.counts.toarray(), y) for X, y in map(table.task, "abc")])
     shots, y = (part[:15] for part in table.task("f"))
     X, mean = shots.counts.toarray(), models.mean(axis=0)
@@ -69,6 +69,8 @@ def test_cross_validation_reuses_the_support(support, synthetic):
     shots = synthetic.f.dropna()[:40]
     assert clone(lk.LAMeL(support)).support is support
     assert cross_val_score(lk.LAMeL(support), shots.index, shots).mean() > 0.5
+    by_smiles = cross_val_score(lk.LAMeL(support), shots.index, shots)
+    assert cross_val_score(lk.LAMeL(support), lk.fingerprint(shots.index), shots) == pytest.approx(by_smiles)
     with pytest.raises(ValueError, match="read-only"):
         support.coef[0, 0] = 1
 

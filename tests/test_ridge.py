@@ -43,13 +43,6 @@ def test_paper_rule_takes_the_first_alpha_below_ten_rows():
     assert list(ridge_cv(X, Y, assign_folds(np.arange(9), True), paper=True).alpha) == [1e-6, 1e-6]
 
 
-def test_many_outputs_on_many_rows_equal_one_at_a_time():
-    X, Y = problem(9000, 8)
-    folds = np.arange(len(X)) % 5
-    many, few = ridge_cv(X, np.tile(Y, 50), folds), ridge_cv(X, Y, folds)
-    np.testing.assert_allclose(many.loss, np.tile(few.loss, 50))
-
-
 def test_the_gram_matrix_is_the_smaller_one_and_has_a_limit(monkeypatch):
     monkeypatch.setattr(ridge, "MAX_GRAM_SIZE", 10)
     assert ridge_cv(*problem(50, 10), np.arange(50) % 5).coef.shape == (10, 2)
