@@ -1,0 +1,192 @@
+"""From a user's table to one number for each molecule and task."""
+
+import re
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from rdkit.Chem.Descriptors import MolWt
+
+from lamelkit import datasets
+from lamelkit.graphlets import try_fingerprint
+from lamelkit.molecules import parse
+from lamelkit.tables import open_table
+
+LOG_S = "log mol/L"
+MAX_ROWS = 1_000_000
+BUILT_IN = {
+    "bigsoldb": (datasets.load_bigsoldb, LOG_S, "BigSolDB 2.0"),
+    "boobier": (datasets.load_boobier, LOG_S, "Boobier et al."),
+    "qm9": (datasets.load_qm9, "", "the recomputed QM9 subset, in eV"),
+}
+# The factor to g/L or mol/L, and whether it is a mass.
+_UNITS = {"mg/ml": (1, 1), "g/l": (1, 1), "mg/l": (1e-3, 1), "ug/ml": (1e-3, 1), "mol/l": (1, 0), "mmol/l": (1e-3, 0)}
+_NUMBER = r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?"
+_MISSING = ["", "na", "n/a", "#n/a", "nan"]
+_LABEL = r"#|no\.?|nr\.?|number|row|index|unnamed: \d+|.*(?<![a-z])(id|cas|cid|name|title|year|doi|notes?|comments?)"
+_CONDITION = r"solvent(.?(name|smiles))?|smiles.solvent|task|assay|endpoint|property|.*(?<![a-z])units?"
+_TEMPERATURE = r"temp(erature)?(?![a-z]).*|t[\W_]*(deg)?[kcf]?\W*"
+
+
+class Measurements(NamedTuple):
+    """``values`` by canonical SMILES and task, their ``unit`` if known, and ``notes`` on the reading."""
+
+    values: pd.DataFrame
+    unit: str
+    notes: list[str]
+
+
+def read_shots(path: str | Path, target: str = "", unit: str = "", **options: Any) -> Measurements:
+    """Read the measurements of one property. Repeats of a molecule are averaged.
+
+    ``target`` names the column, if several hold numbers. ``unit`` converts solubilities in mg/mL,
+    g/L, mg/L, ug/mL, mol/L or mmol/L to log mol/L; ``"log"`` says that they already are, and
+    ``"other"`` that this is another property. Further options are ``smiles_column``, ``skip_bad``,
+    and ``temperature``, the lowest and highest to keep (°C below 150, else K).
+    """
+    key = (unit or "").lower().replace("µ", "u")
+    if key not in [*_UNITS, "log", "other", ""]:
+        raise ValueError(f"--unit is one of {', '.join(_UNITS)}, log and other, not {unit!r}.")
+    sheet = _Sheet(Path(path), **options)
+    names = [sheet.find(target)] if target else sheet.numeric_columns()
+    if len(names) > 1:
+        raise ValueError(f"{path}: several columns hold numbers. Choose one of {names} with --target.")
+    values = sheet.numbers(names[0])
+    if key in _UNITS:
+        sheet.reject(values <= 0, names[0], "is not a positive solubility")
+        factor, by_mass = _UNITS[key]
+        masses = [MolWt(parse(smiles)) if smiles else np.nan for smiles in sheet.smiles]
+        values = np.log10(values.where(values > 0) * factor / np.power(masses, by_mass))
+        sheet.notes.append(f"Converted from {unit} to {LOG_S}.")
+    stated = {"": "", "log": LOG_S, "other": "the units of the shots"}.get(key, f"{LOG_S}, from {unit}")
+    return Measurements(sheet.merge(values.to_frame()), stated, sheet.notes)
+
+
+def read_support(
+    source: str | Path, task_column: str = "", value_column: str = "", drop: Sequence[str] = (), **options: Any
+) -> Measurements:
+    """Read ``bigsoldb``, ``boobier``, ``qm9`` (the recomputed subset) or a file, less the tasks in ``drop``.
+
+    A file has a column a task, or a row a measurement if ``task_column`` and ``value_column`` are
+    named. Further options are those of :func:`read_shots`.
+    """
+    unwanted = {name.strip().lower() for name in drop}
+    if str(source).lower() in BUILT_IN:
+        load, unit, title = BUILT_IN[str(source).lower()]
+        values, notes = load(), [f"The support is {title}."]  # type: ignore[operator]
+        known = list(values)
+    else:
+        sheet, unit = _Sheet(Path(source), **options), ""
+        if task_column and value_column:
+            tasks = sheet.text[sheet.find(task_column)]
+            sheet.reject(tasks == "", tasks.name, "names no task")
+            known, sheet.task = list(tasks.unique()), tasks.groupby(tasks.str.lower()).transform("first")
+            sheet.text.loc[tasks.str.lower().isin(unwanted), sheet.find(value_column)] = ""
+            values = sheet.merge(sheet.numbers(sheet.find(value_column)).to_frame())
+        elif task_column or value_column:
+            raise ValueError("Give both --task-column and --value-column, or neither.")
+        else:
+            known = list(sheet.text)
+            names = [name for name in sheet.numeric_columns() if name.lower() not in unwanted]
+            values = sheet.merge(pd.DataFrame({name: sheet.numbers(name) for name in names}))
+        notes = sheet.notes
+    if unknown := unwanted - {name.lower() for name in known}:
+        raise ValueError(f"The support has no task {sorted(unknown)} to drop. It has {known}.")
+    return Measurements(values[[name for name in values if name.lower() not in unwanted]], unit, notes)
+
+
+class _Sheet:
+    """A table's cells by line number, with the bad rows found so far."""
+
+    def __init__(self, path: Path, smiles_column: str = "", skip_bad: bool = False, temperature: Any = None) -> None:
+        table = open_table(path, smiles_column)
+        rows = list(islice(table.rows, MAX_ROWS + 1))
+        if not 0 < len(rows) <= MAX_ROWS:
+            raise ValueError(f"{path} has {'over 1,000,000' if rows else 'no'} rows below its header.")
+        self.path, self.skip_bad, self.range, self.semicolons = path, skip_bad, temperature, table.semicolons
+        cells = [[cell.strip() for cell in row.cells] for row in rows]
+        text = pd.DataFrame(cells, [row.line for row in rows], [name.strip() for name in table.header], dtype=object)
+        typed, self.task, self.notes = text.iloc[:, table.smiles], pd.Series("", text.index), list[str]()
+        self.text = text.loc[:, (np.arange(text.shape[1]) != table.smiles) & (text.columns != "")].copy()
+        if len(twice := self.text.columns[self.text.columns.duplicated()]):
+            raise ValueError(f"{path} has two columns headed {twice[0]!r}. Rename one.")
+        codes, distinct = pd.factorize(typed)
+        molecules, causes = try_fingerprint(list(distinct), max_size=1)
+        self.smiles = pd.Series(molecules.smiles[codes], text.index)
+        cause_by_line = pd.Series(codes, text.index).map(causes).dropna()
+        self.bad = {line: f"{typed[line][:200]!r}: {cause}" for line, cause in cause_by_line.items()}
+        self.bad |= {row.line: row.problem for row in rows if row.problem}
+        for name in self.named(".*relation|.*qualifier|modifier|operator"):
+            self.reject(self.text[name].str.contains("[<>≤≥]"), name, "makes the value a bound, not a measurement")
+
+    def named(self, pattern: str) -> list[str]:
+        spaced = {name: re.sub("(?<=[a-z])ID$", " id", name).lower() for name in self.text}
+        return [name for name, plain in spaced.items() if re.fullmatch(pattern, plain)]
+
+    def find(self, heading: str) -> str:
+        if heading not in self.text and len(names := self.named(re.escape(heading.strip().lower()))) != 1:
+            raise ValueError(f"{self.path} has no column {heading!r}. It has {list(self.text)}.")
+        return heading if heading in self.text else names[0]
+
+    def numeric_columns(self) -> list[str]:
+        """One number is enough, censored or not, so that text never makes a column vanish."""
+        others, number = self.text.drop(columns=self.named(f"{_LABEL}|{_TEMPERATURE}")), rf"(?i)[<>≤≥~=\s−]*{_NUMBER}"
+        if not (names := [name for name in others if others[name].str.match(rf"{number}(\s|%|$)").any()]):
+            raise ValueError(f"{self.path} has no column of numbers, among {list(self.text)}.")
+        if rest := [name for name in self.text if name not in names]:
+            self.notes.append(f"Columns not taken as values: {', '.join(rest)}.")
+        return names
+
+    def reject(self, rows: pd.Series, column: str, cause: str) -> None:
+        for line, cell in self.text[column][rows].items():
+            self.bad.setdefault(line, f"{cell[:200]!r} in {column} {cause}")
+
+    def numbers(self, column: str) -> pd.Series:
+        text = self.text[column].str.lower().str.replace("−", "-")
+        numeric = text[text.str.fullmatch(_NUMBER)]
+        commas = numeric[numeric.str.contains(",")]
+        thousands = not self.semicolons and commas.str.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}").all()
+        if len(commas) and (thousands or numeric.str.contains(".", regex=False).any()):
+            unclear = "cannot be read: is the comma a decimal mark? Use one mark, and no thousands separator"
+            self.reject(text.index.isin(commas.index), column, unclear)
+        values = numeric.str.replace(",", ".").astype(float).reindex(text.index)
+        self.reject(~(values.abs() < 1e100) & ~text.isin(_MISSING), column, "is not a finite number")
+        return values
+
+    def _kelvin(self) -> pd.Series:
+        if not (names := self.named(_TEMPERATURE)):
+            return pd.Series(np.nan, self.text.index)
+        degrees = self.numbers(names[0])
+        if re.search(r"(?i)[\W_]f\W*$", names[0]):
+            return (degrees + 459.67) / 1.8
+        return degrees + 273.15 * (bool(re.search(r"(?i)[\W_]c\W*$", names[0])) or degrees.min() < 150)
+
+    def merge(self, values: pd.DataFrame) -> pd.DataFrame:
+        """Stop at bad rows, keep the temperature range, and average the repeats."""
+        kelvin = self._kelvin().round(6)
+        report = "".join(f"\n  line {line}: {cause}" for line, cause in sorted(self.bad.items()))
+        if self.bad and not self.skip_bad:
+            raise ValueError(f"{self.path} has bad rows. Correct them, or pass --skip-bad:{report}")
+        cells = values.drop(list(self.bad)).stack().dropna().rename_axis(["line", "task"]).reset_index(name="value")
+        aside = {"bad": len(self.bad), "without a value": len(values) - len(self.bad) - cells.line.nunique()}
+        if self.range and self.named(_TEMPERATURE):
+            inside = cells.line.map(kelvin).between(*sorted(round(t + 273.15 * (t < 150), 6) for t in self.range))
+            aside["outside the temperature range"], cells = cells.line[~inside].nunique(), cells[inside]
+        if cells.empty:
+            raise ValueError(f"{self.path} has no usable value.{report}")
+        keys = [cells.line.map(self.smiles), cells.line.map(self.task) if self.task.any() else cells.task]
+        repeats = cells.line.map(kelvin).groupby(keys)
+        if len(apart := cells.line[repeats.transform("max") - repeats.transform("min") > 10 + 1e-6]):
+            lines = f"{self.path}, lines {apart.unique()[:20].tolist()}"
+            raise ValueError(f"{lines}: repeats more than 10 K apart are not averaged. Give --temperature LOW HIGH.")
+        for name in self.named(_CONDITION):
+            if cells.line.map(self.text[name].str.lower()).replace("", np.nan).groupby(keys[1]).nunique().max() > 1:
+                remedy = "Keep one kind, or for a support name the tasks with --task-column and --value-column."
+                raise ValueError(f"{self.path} mixes rows with a different {name} in one task. {remedy}")
+        merged = cells.value.groupby(keys).mean()
+        self.notes += [f"Rows set aside as {why}: {n}{report * (why == 'bad')}" for why, n in aside.items() if n]
+        self.notes[:0] = [f"{self.path.name}: {len(merged):,} values; {len(cells) - len(merged):,} repeats averaged."]
+        return merged.unstack().rename_axis(index="smiles", columns=None)

@@ -1,0 +1,165 @@
+"""Users' files. All values here are synthetic."""
+
+import csv
+import io
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from rdkit import Chem
+
+import lamelkit as lk
+from lamelkit.tables import open_table
+
+CLEAN = "name,smiles,logS\nMüller,CCO,-0.5\nb,CC#N,1.25\nc,CC(=O)[O-].[Na+],-2\n"
+EXPECTED = {"CCO": -0.5, "CC#N": 1.25, "CC(=O)[O-].[Na+]": -2}
+EUROPEAN = CLEAN.replace(",", ";").replace("0.5", "0,5").replace("1.25", "1,25")
+
+
+@pytest.fixture
+def write(tmp_path):
+    def writer(content, name="shots.csv"):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return tmp_path / name
+
+    return writer
+
+
+def values(path, **options):
+    return lk.read_shots(path, **options).values.iloc[:, 0].to_dict()
+
+
+def sdf(records):
+    return [Chem.MolToMolBlock(Chem.MolFromSmiles(smiles)) + f"> <logS>\n{v}\n\n$$$$\n" for smiles, v in records]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        EUROPEAN,
+        EUROPEAN.encode("cp1252"),
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        CLEAN.encode("utf-8-sig"),
+        CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        "My SMILES\nmeasured in May, twice\n\n" + CLEAN,
+        "SMILES and solubilities;;\n" + EUROPEAN,
+        CLEAN.replace("\n", "\n\n,,\n"),
+        CLEAN.replace("\n", ",,\n"),
+        CLEAN.replace("smiles", " Smiles ").replace(",", ", "),
+        CLEAN.replace("smiles", "canonical_smiles"),
+        CLEAN.replace("-0.5", "−5E-1"),
+        CLEAN.replace("-0.5", '"-0,5"').replace("1.25", '"1,25"'),
+        CLEAN + "d,CCC,NA\ne,CCCC,\n",
+        pd.read_csv(io.StringIO(CLEAN)).to_csv(),
+        pd.read_csv(io.StringIO(CLEAN)).assign(ID=["007", "8", "9"]).to_csv(quoting=csv.QUOTE_ALL),
+        "CCO,-0.5\nCC#N,1.25\nCC(=O)[O-].[Na+],-2",
+    ],
+)
+def test_files_as_people_save_them(write, content):
+    assert values(write(content)) == EXPECTED
+
+
+def test_smi_sdf_and_xlsx(write, tmp_path):
+    lines = [f"{smiles} {value}\n" for smiles, value in EXPECTED.items()]
+    assert values(write("".join(lines), "a.smi")) == EXPECTED
+    assert values(write("SMILES logS\n" + "".join(lines), "a.smi")) == EXPECTED
+    assert values(write("".join(sdf(EXPECTED.items())).replace("\n", "\r\n"), "a.SDF")) == EXPECTED
+    book = openpyxl.Workbook()
+    for row in [["A title"], [], ["id", "SMILES", "logS"], *([7, *pair] for pair in EXPECTED.items())]:
+        book.active.append(row)
+    book.active["A4"].number_format = "000"
+    book.create_sheet("notes", 0).append(["nothing here"])
+    book.save(tmp_path / "a.xlsx")
+    assert values(tmp_path / "a.xlsx") == EXPECTED
+    assert next(open_table(tmp_path / "a.xlsx").rows) == (4, ["007", "CCO", "-0.5"], "")
+
+
+def test_cxsmiles_and_names_in_a_smi_file(write):
+    rows = open_table(write("C[C@H](N)O |&1:1| a racemate\nCCO ethyl alcohol\nC\n", "a.smi")).rows
+    assert [row.cells for row in rows] == [["C[C@H](N)O |&1:1|", "a racemate"], ["CCO", "ethyl alcohol"], ["C", ""]]
+
+
+def test_a_bad_sdf_record_leaves_later_values_with_their_molecules(write):
+    blocks = sdf([("CCO", 1), ("CCC", 2), ("CCN", 3), ("CCF", 4), ("CCS", 5)])
+    blocks[1], blocks[2] = blocks[1].replace("V2000", "V2000\nrubbish"), blocks[2].replace("$$$$\n", "")
+    path = write("".join(blocks), "a.sdf")
+    with pytest.raises(ValueError, match=f"line {blocks[0].count(chr(10)) + 1}: this record"):
+        lk.read_shots(path)
+    assert values(path, skip_bad=True) == {"CCO": 1, "CCS": 5}
+
+
+@pytest.mark.parametrize("heading", ["canonical_smiles", "solute SMILES"])
+def test_a_bad_cell_that_says_smiles_is_not_the_header(write, heading):
+    assert values(write(f"{heading},y\nCCO,1\nbad_smiles,2\nC,3\n"), skip_bad=True) == {"CCO": 1, "C": 3}
+
+
+def test_every_bad_row_is_listed_by_its_line(write):
+    bad = ["C1CC,1", ",1", "CCCl₂,1", "CC O,1", "C,>10", "CC,<0.01", "CCC,inf", "N,insoluble", "O,1,5", "S,1e999"]
+    path = write("title\n\nsmiles,y\nCCO,1\n\n" + "\n".join(bad))
+    with pytest.raises(ValueError, match="--skip-bad") as error:
+        lk.read_shots(path)
+    assert [line.split(":")[0] for line in str(error.value).splitlines()[1:]] == [f"  line {n}" for n in range(6, 16)]
+    assert values(path, skip_bad=True) == {"CCO": 1}
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("", "no column headed SMILES"),
+        ("smiles,y\n", "no rows"),
+        ("smiles,y\nC,NA\n", "no column of numbers"),
+        ("smiles,a,b\nC,1,2\n", "--target"),
+        ("smiles,a,b\nC,>10,2\n", "--target"),
+        ("smiles,y,y\nC,1,2\n", "two columns headed"),
+        ("smiles_a,smiles_b,y\nC,N,1\n", "--smiles-column"),
+        ('smiles,y\nC,"1,234"\n', "decimal mark"),
+        ("smiles;y\nC;1,5\nN;1.234\n", "decimal mark"),
+        ("smiles,solvent,y\nC,water,1\nN,ethanol,2\n", "different solvent"),
+        ("smiles,y,units\nC,1,g/L\nN,2,mol/L\n", "different units"),
+        ("smiles,standard_relation,y\nC,'>',1\n", "a bound"),
+        ('smiles,y,name\nC,1,"open\nN,2,b\nO,3,c\n', "quotation mark"),
+        ('smiles,y,name\nC,1,"open\nN,2,b\nO,3,c', "quotation mark"),
+    ],
+)
+def test_what_is_ambiguous_is_named(write, content, cause):
+    with pytest.raises(ValueError, match=cause):
+        lk.read_shots(write(content))
+
+
+def test_repeats_are_averaged_but_not_stereoisomers_or_salts(write):
+    shots = lk.read_shots(write("smiles,y\nCCO,1\nOCC,2\nC/C=C/C,3\nC/C=C\\C,4\nCN,5\nCN.Cl,6\n"))
+    assert sorted(shots.values.y) == [1.5, 3, 4, 5, 6]
+    assert "1 repeats averaged" in shots.notes[0]
+
+
+@pytest.mark.parametrize(("unit", "value"), [("mg/mL", 4.6069), ("g/L", 4.6069), ("mol/L", 0.1), ("µg/mL", 4606.9)])
+def test_units_are_converted(write, unit, value):
+    assert values(write(f"smiles,s\nCCO,{value}\n"), unit=unit)["CCO"] == pytest.approx(-1, abs=1e-4)
+    with pytest.raises(ValueError, match=r"line 2: .*not a positive"):
+        lk.read_shots(write("smiles,s\nCCO,0\n"), unit=unit)
+
+
+@pytest.mark.parametrize(("heading", "base"), [("T (K)", 293.15), ("Temperature", 20), ("temp_C", 20)])
+@pytest.mark.parametrize("limits", [(15, 30), (288, 303.15)])
+def test_distant_temperatures_are_never_averaged(write, heading, base, limits):
+    path = write(f"smiles,{heading},y\nCCO,{base},1\nOCC,{base + 10},2\nCCO,{base + 30},9\n")
+    with pytest.raises(ValueError, match="--temperature"):
+        lk.read_shots(path)
+    assert values(path, temperature=limits) == {"CCO": 1.5}
+
+
+def test_wide_and_long_supports_agree(write):
+    wide = write("id,smiles,T,a,b,c\n1,C,298,1,,x\n2,N,298,2,3,y\n", "wide.csv")
+    long = write("smiles,Solvent,v\nC,a,1\nN,A,2\nN,b,3\nN,z,>1\n", "long.csv")
+    expected = {"a": [1, 2], "b": [np.nan, 3]}
+    for support in lk.read_support(wide), lk.read_support(long, "solvent", "v", drop=["Z"]):
+        pd.testing.assert_frame_equal(support.values.reset_index(drop=True), pd.DataFrame(expected, dtype=float))
+    assert "Columns not taken as values: id, T, c." in lk.read_support(wide).notes
+    assert list(lk.read_support(wide, drop=["a", "id"]).values) == ["b"]
+    with pytest.raises(ValueError, match="no task"):
+        lk.read_support(wide, drop=["typo"])
+    with pytest.raises(ValueError, match="--task-column"):
+        lk.read_support(long, skip_bad=True)
