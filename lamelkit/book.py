@@ -22,10 +22,6 @@ from lamelkit.datasets import SOURCES
 _THREAD_LIMITS = ["LOKY_MAX_CPU_COUNT", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"]
 
 
-class BuildError(ValueError):
-    """The book could not be built."""
-
-
 def chapter_names() -> list[str]:
     """The chapters, in the book's order."""
     contents = yaml.safe_load((SOURCES / "_toc.yml").read_text(encoding="utf-8"))
@@ -44,9 +40,9 @@ def build(chapters: list[str], out: Path, strict: bool = False) -> None:
     """Execute ``chapters`` (all, if empty) and leave ``html``, ``results`` and ``executed`` in ``out``."""
     known = chapter_names()
     if unknown := set(chapters) - set(known):
-        raise BuildError(f"No chapter is named {', '.join(unknown)}. Choose from {', '.join(known)}.")
+        raise ValueError(f"No chapter is named {', '.join(unknown)}. Choose from {', '.join(known)}.")
     if any((out / "html").glob("*")) and not (out / "html" / ".buildinfo").exists():
-        raise BuildError(f"{out / 'html'} is not an earlier build, so it is left alone. Change --out.")
+        raise ValueError(f"{out / 'html'} is not an earlier build, so it is left alone. Change --out.")
     out.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory() as folder:
         stage = Path(folder)
@@ -68,7 +64,7 @@ def build(chapters: list[str], out: Path, strict: bool = False) -> None:
         command = [sys.executable, "-c", main, "build", folder, "-W", "-n", "--keep-going", "-q"]
         site = subprocess.run(command, capture_output=True, text=True)
         if site.returncode:
-            raise BuildError(f"Jupyter Book failed or warned:\n{site.stdout}{site.stderr}")
+            raise ValueError(f"Jupyter Book failed or warned:\n{site.stdout}{site.stderr}")
         shutil.rmtree(out / "html", ignore_errors=True)
         for made in (stage / "_build" / "html", stage / "results", stage / "executed"):
             shutil.copytree(made, out / made.name, dirs_exist_ok=True)
@@ -92,7 +88,7 @@ def _execute_all(sources: dict[str, NotebookNode], stage: Path, strict: bool) ->
             _use_committed(name, stage, "its data could not be downloaded")
             shutil.copy(SOURCES / "data" / "results" / f"{name}.csv", stage / "results")
         elif error:
-            raise BuildError(f"{name} failed with {error}: {details}")
+            raise ValueError(f"{name} failed with {error}: {details}")
         else:
             tqdm.write(f"{name}: done in {perf_counter() - started:.0f} s")
 

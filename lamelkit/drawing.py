@@ -20,8 +20,8 @@ _DIVERGING = LinearSegmentedColormap.from_list("", ["#3C8DCC", "#F4F4F4", "#EE77
 
 
 def _grid(titles: Sequence[str], columns: int, aspect: float) -> tuple[Figure, list[Any]]:
-    columns = min(columns, len(titles))
-    rows, width = -(-len(titles) // columns), min(8 / columns, 4)
+    columns, rows = min(columns, len(titles)), -(-len(titles) // columns)
+    width = min(8 / columns, 4)
     size = (columns * width, rows * (width * aspect + 0.3) + 0.5)
     figure, grid = plt.subplots(rows, columns, figsize=size, squeeze=False, layout="constrained")
     for ax in grid.flat:
@@ -82,10 +82,9 @@ def draw_attributions(
     columns: int = 3,
     normalise: bool = False,
 ) -> Figure:
-    """Draw titled attributions on one colour scale, with its bar.
+    """Draw titled attributions on one colour scale, with its bar. ``normalise`` scales the values to [-1, 1].
 
-    A hydrogen's share, or its bond's, is drawn on the atom that carries it. ``normalise`` scales
-    the values to [-1, 1].
+    A hydrogen's share, or its bond's, is drawn on the atom that carries it.
     """
     folded = [_fold_hydrogens(attribution, view) for attribution in attributions.values()]
     values = [value for _, *parts in folded for part in parts for value in part.values()]

@@ -53,7 +53,8 @@ def fit_model(shots: Measurements, support: Measurements, method: str = "bayesia
     table, X = TaskTable.from_frame(support.values, size), fingerprint(y.index, size)
     copied = _copied_tasks(y, table.to_frame(), converted="," in shots.unit)
     notes += [f"Left out {name}: the shots copy its values, which would flatter the model." for name in copied]
-    table = table.select(name for name in table.tasks if name not in copied)
+    if not (table := table.select(name for name in table.tasks if name not in copied)).tasks:
+        raise ValueError(f"No support task is left: the shots copy {copied}, or all were dropped.")
 
     with tqdm(total=2 + N_FOLDS, desc="fitting and validating", disable=None, leave=False) as progress:
         estimators = _estimators(table, method)
@@ -99,7 +100,8 @@ def _check(y: pd.Series, method: str, expect_log_s: bool) -> None:
     if len(y) > 1 and y.nunique() == 1:
         raise ValueError(f"All {len(y)} values of {y.name} are equal, so there is nothing to learn.")
     heading = str(y.name).lower()
-    linear = "log" not in heading and (re.search("(g|mol)[ /_]*m?l", heading) or (len(y) >= 5 and y.min() >= 0))
+    linear = "log" not in heading and (re.search("mol[ /_]*l", heading) or (len(y) >= 5 and y.min() >= 0))
+    linear = linear or re.search(r"(?<![a-z])([muµn]?g[ /_]*m?l|[muµn]m(ol)?)(?![a-z])", heading)
     # Pure water is 55 mol/L, or 1.74 in log S.
     if expect_log_s and (linear or not y.between(-16, 2).all()):
         raise ValueError(
@@ -110,13 +112,12 @@ def _check(y: pd.Series, method: str, expect_log_s: bool) -> None:
 
 def _copied_tasks(y: pd.Series, support: pd.DataFrame, converted: bool) -> list[str]:
     """Tasks that equal the shots to within their rounding, more often than chance could explain."""
-    decimals = next((d for d in range(6) if np.allclose(y.round(d), y, rtol=0, atol=1e-9)), 6)
-    tolerance = np.minimum(0.003 if converted else 0.51 * 10.0**-decimals, 0.05 * support.std())
-    gaps = support.reindex(y.index).sub(y, axis=0).abs()
-    same = gaps.le(tolerance).sum()
-    # The odds of so many matches between tasks that differ by about a third of their spread.
-    unlikely = (tolerance / (support.std() / 3)) ** same < 1e-5
-    return list(support.columns[unlikely & (same >= 0.8 * gaps.count())])
+    gaps, spread = support.reindex(y.index).sub(y, axis=0).abs(), support.std().to_numpy() + 1e-300
+    decimals = np.argmax([*(np.abs(y.round(d) - y) < 1e-9 for d in range(6)), np.ones(len(y))], axis=0)
+    tolerance = np.minimum.outer(np.maximum(0.51 * 10.0**-decimals, 0.003 * converted), 0.05 * spread)
+    # The odds of these matches between tasks that differ by about a third of their spread.
+    odds = np.where(gaps <= tolerance, tolerance / (spread / 3), 1).prod(axis=0)
+    return list(support.columns[(odds < 1e-5) & ((gaps <= tolerance).sum() >= 0.8 * gaps.count())])
 
 
 def _estimators(table: TaskTable, method: str, like: Any = None) -> dict[str, Any]:
@@ -129,7 +130,7 @@ def _estimators(table: TaskTable, method: str, like: Any = None) -> dict[str, An
 def _verdict(errors: pd.DataFrame, method: str) -> str:
     if len(errors) < 4:
         return "There are too few shots to tell whether the support helps."
-    findings = []
+    findings, mae = [], errors["as-split"].abs().mean()
     for setting in ("as-split", "new"):
         sizes = errors[setting].abs()
         gain = sizes[sizes[["ridge", "mean"]].mean().idxmin()] - sizes["elsewhere" if method == "ridge" else method]
@@ -138,4 +139,4 @@ def _verdict(errors: pd.DataFrame, method: str) -> str:
     return (
         f"Against the better of ridge and the mean, the support {findings[0]} for molecules like your shots. "
         f"For molecules that it has not measured, it {findings[1]}."
-    )
+    ) + " This model does worse than the mean of the shots." * bool(mae[method] > mae["mean"])

@@ -75,7 +75,7 @@ def _learn(tasks: list[str], molecules: Fingerprints, values: np.ndarray, scalin
     total, few = Factors(factors.loadings / stretch[:, None], factors.unique / stretch**2), slice(_SCALING_MOLECULES)
     evidence = [_split(Basis(molecules[few], scaling), values[few], total)[1] for scaling in scalings]
     evidence[0] += np.log(20)  # the first stands unless the support clearly prefers another
-    basis = Basis(molecules, scalings[np.argmax(evidence)])
+    basis = Basis(molecules, scalings[evidence.index(max(evidence))])
     variation = _calibrate(basis, values, _split(basis, values, total)[0])
     grid = hypotheses(unexplained(total.matrix()).min() / 10)
     prior = _rehearse(basis, values, scales, variation, grid)

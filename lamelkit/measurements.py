@@ -27,8 +27,9 @@ _UNITS = {"mg/ml": (1, 1), "g/l": (1, 1), "mg/l": (1e-3, 1), "ug/ml": (1e-3, 1),
 _NUMBER = r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?"
 _MISSING = ["", "na", "n/a", "#n/a", "nan"]
 _LABEL = r"#|no\.?|nr\.?|number|row|index|unnamed: \d+|.*(?<![a-z])(id|cas|cid|name|title|year|doi|notes?|comments?)"
-_CONDITION = r"solvent(.?(name|smiles))?|smiles.solvent|task|assay|endpoint|property|.*(?<![a-z])units?"
-_TEMPERATURE = r"temp(erature)?(?![a-z]).*|t[\W_]*(deg)?[kcf]?\W*"
+_UNIT_COLUMN = r".*(?<![a-z])units?"
+_CONDITION = rf"(.*\W|smiles_)?solvent([\W_]*(name|smiles|used|system))?|task|assay|endpoint|property|{_UNIT_COLUMN}"
+_TEMPERATURE = r"(?!.*(melt|boil|crit|trans))(.*[\W_])?temp(eratur.*|[kcf]?(?![a-z]).*)|t[\W_º]*(deg)?[kcf]?\W*"
 
 
 class Measurements(NamedTuple):
@@ -51,16 +52,16 @@ def read_shots(path: str | Path, target: str = "", unit: str = "", **options: An
     if key not in [*_UNITS, "log", "other", ""]:
         raise ValueError(f"--unit is one of {', '.join(_UNITS)}, log and other, not {unit!r}.")
     sheet = _Sheet(Path(path), **options)
-    names = [sheet.find(target)] if target else sheet.numeric_columns()
-    if len(names) > 1:
-        raise ValueError(f"{path}: several columns hold numbers. Choose one of {names} with --target.")
-    values = sheet.numbers(names[0])
+    values = sheet.numbers(name := sheet.choose(target, "--target"))
     if key in _UNITS:
-        sheet.reject(values <= 0, names[0], "is not a positive solubility")
+        said = " ".join([name, *sheet.text[sheet.named(_UNIT_COLUMN)].to_numpy().ravel()]).lower().replace("µ", "u")
+        if "log" in said or any(_UNITS.get(u) != _UNITS[key] for u in re.findall(r"[mun]?(?:g|mol)/m?l", said)):
+            raise ValueError(f"{path} says that {name} is not in {unit}. Correct --unit, or the file.")
+        sheet.reject(values <= 0, name, "is not a positive solubility")
         factor, by_mass = _UNITS[key]
         masses = [MolWt(parse(smiles)) if smiles else np.nan for smiles in sheet.smiles]
         values = np.log10(values.where(values > 0) * factor / np.power(masses, by_mass))
-        sheet.notes.append(f"Converted from {unit} to {LOG_S}.")
+        sheet.notes.append(f"The shots were converted from {unit} to {LOG_S}. The support is taken as it is.")
     stated = {"": "", "log": LOG_S, "other": "the units of the shots"}.get(key, f"{LOG_S}, from {unit}")
     return Measurements(sheet.merge(values.to_frame()), stated, sheet.notes)
 
@@ -78,20 +79,20 @@ def read_support(
         load, unit, title = BUILT_IN[str(source).lower()]
         values, notes = load(), [f"The support is {title}."]  # type: ignore[operator]
         known = list(values)
+    elif not Path(source).is_file():
+        raise ValueError(f"The support {source} is neither a file nor one of {', '.join(BUILT_IN)}.")
     else:
         sheet, unit = _Sheet(Path(source), **options), ""
-        if task_column and value_column:
-            tasks = sheet.text[sheet.find(task_column)]
+        if task_column or value_column:
+            tasks = sheet.text[sheet.find(task_column or "task")].copy()
             sheet.reject(tasks == "", tasks.name, "names no task")
             known, sheet.task = list(tasks.unique()), tasks.groupby(tasks.str.lower()).transform("first")
-            sheet.text.loc[tasks.str.lower().isin(unwanted), sheet.find(value_column)] = ""
-            values = sheet.merge(sheet.numbers(sheet.find(value_column)).to_frame())
-        elif task_column or value_column:
-            raise ValueError("Give both --task-column and --value-column, or neither.")
+            sheet.text.loc[tasks.str.lower().isin(unwanted)] = ""
+            sheet.bad = {line: cause for line, cause in sheet.bad.items() if tasks[line].lower() not in unwanted}
+            values = sheet.merge(sheet.numbers(sheet.choose(value_column, "--value-column")).to_frame())
         else:
-            known = list(sheet.text)
-            names = [name for name in sheet.numeric_columns() if name.lower() not in unwanted]
-            values = sheet.merge(pd.DataFrame({name: sheet.numbers(name) for name in names}))
+            known, sheet.text = list(sheet.text), sheet.text.loc[:, ~sheet.text.columns.str.lower().isin(unwanted)]
+            values = sheet.merge(pd.DataFrame({name: sheet.numbers(name) for name in sheet.numeric_columns()}))
         notes = sheet.notes
     if unknown := unwanted - {name.lower() for name in known}:
         raise ValueError(f"The support has no task {sorted(unknown)} to drop. It has {known}.")
@@ -119,8 +120,8 @@ class _Sheet:
         cause_by_line = pd.Series(codes, text.index).map(causes).dropna()
         self.bad = {line: f"{typed[line][:200]!r}: {cause}" for line, cause in cause_by_line.items()}
         self.bad |= {row.line: row.problem for row in rows if row.problem}
-        for name in self.named(".*relation|.*qualifier|modifier|operator"):
-            self.reject(self.text[name].str.contains("[<>≤≥]"), name, "makes the value a bound, not a measurement")
+        bounds = [row.line for row in rows if any(cell.strip(" '=") in ("<", ">", "≤", "≥") for cell in row.cells)]
+        self.bad |= dict.fromkeys(bounds, "a < or > makes the value a bound, not a measurement")
 
     def named(self, pattern: str) -> list[str]:
         spaced = {name: re.sub("(?<=[a-z])ID$", " id", name).lower() for name in self.text}
@@ -134,11 +135,16 @@ class _Sheet:
     def numeric_columns(self) -> list[str]:
         """One number is enough, censored or not, so that text never makes a column vanish."""
         others, number = self.text.drop(columns=self.named(f"{_LABEL}|{_TEMPERATURE}")), rf"(?i)[<>≤≥~=\s−]*{_NUMBER}"
-        if not (names := [name for name in others if others[name].str.match(rf"{number}(\s|%|$)").any()]):
+        if not (names := [name for name in others if others[name].str.match(rf"{number}(\s|%|$|[munµ][mg]\b)").any()]):
             raise ValueError(f"{self.path} has no column of numbers, among {list(self.text)}.")
         if rest := [name for name in self.text if name not in names]:
             self.notes.append(f"Columns not taken as values: {', '.join(rest)}.")
         return names
+
+    def choose(self, heading: str, option: str) -> str:
+        if len(names := [self.find(heading)] if heading else self.numeric_columns()) > 1:
+            raise ValueError(f"{self.path}: several columns hold numbers. Choose one of {names} with {option}.")
+        return names[0]
 
     def reject(self, rows: pd.Series, column: str, cause: str) -> None:
         for line, cell in self.text[column][rows].items():
@@ -160,9 +166,9 @@ class _Sheet:
         if not (names := self.named(_TEMPERATURE)):
             return pd.Series(np.nan, self.text.index)
         degrees = self.numbers(names[0])
-        if re.search(r"(?i)[\W_]f\W*$", names[0]):
+        if re.search(r"(?i)([\W_ºp]|deg)f\W*$", names[0]):
             return (degrees + 459.67) / 1.8
-        return degrees + 273.15 * (bool(re.search(r"(?i)[\W_]c\W*$", names[0])) or degrees.min() < 150)
+        return degrees + 273.15 * (bool(re.search(r"(?i)([\W_ºp]|deg)c\W*$", names[0])) or degrees.min() < 150)
 
     def merge(self, values: pd.DataFrame) -> pd.DataFrame:
         """Stop at bad rows, keep the temperature range, and average the repeats."""
@@ -175,6 +181,8 @@ class _Sheet:
         if self.range and self.named(_TEMPERATURE):
             inside = cells.line.map(kelvin).between(*sorted(round(t + 273.15 * (t < 150), 6) for t in self.range))
             aside["outside the temperature range"], cells = cells.line[~inside].nunique(), cells[inside]
+        elif self.range:
+            self.notes.append(f"{self.path.name} has no temperature column, so the range does not apply to it.")
         if cells.empty:
             raise ValueError(f"{self.path} has no usable value.{report}")
         keys = [cells.line.map(self.smiles), cells.line.map(self.task) if self.task.any() else cells.task]

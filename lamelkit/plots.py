@@ -3,12 +3,15 @@
 import re
 from collections.abc import Sequence
 from itertools import cycle
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from IPython.display import Markdown, display
 from matplotlib.axes import Axes
+
+from lamelkit.datasets import SOURCES
 
 # The Okabe-Ito palette, which is safe for colour-blind readers.
 STYLES = {
@@ -24,18 +27,7 @@ STYLES = {
 _VARIANTS = [("#332288", "<"), ("#88CCEE", ">"), ("#882255", "p"), ("#999933", "h"), ("#44AA99", "d")]
 SOLUBILITY_ERROR = "test MAE (log mol/L)"
 
-plt.rcParams.update(
-    {
-        "figure.dpi": 110,
-        "figure.figsize": (6.5, 3.6),
-        "figure.constrained_layout.use": True,
-        "axes.spines.top": False,
-        "axes.spines.right": False,
-        "axes.titlesize": "medium",
-        "axes.prop_cycle": plt.cycler(color=[colour for colour, _ in _VARIANTS]),
-        "legend.frameon": False,
-    }
-)
+plt.style.use(SOURCES / "book" / "plots.mplstyle")
 pd.set_option("display.precision", 3, "display.html.use_mathjax", False, "display.max_colwidth", 200)
 
 
@@ -45,12 +37,11 @@ def say(template: str, *values: object) -> None:
     display(Markdown(template.format(*plain) if values else template))
 
 
-def panels(count: int, columns: int = 2, **options: object) -> list[Axes]:
+def panels(count: int, columns: int = 2, **options: Any) -> list[Axes]:
     """A figure of ``count`` axes that fits the page."""
-    columns = min(columns, count)
-    rows = -(-count // columns)
+    columns, rows = min(columns, count), -(-count // columns)
     size = (6.5, 4) if count == 1 else (8, 0.9 + rows * (2.6 if columns < 3 else 1.9))
-    axes = list(plt.subplots(rows, columns, figsize=size, squeeze=False, **options)[1].flat)  # type: ignore[call-overload]
+    axes = list(plt.subplots(rows, columns, figsize=size, squeeze=False, **options)[1].flat)
     for spare in axes[count:]:
         spare.remove()
     return axes[:count]
@@ -59,21 +50,17 @@ def panels(count: int, columns: int = 2, **options: object) -> list[Axes]:
 def curves(
     results: pd.DataFrame,
     methods: Sequence[str] | None = None,
-    by: str | None = "target",
+    by: str = "target",
     paper: pd.DataFrame | None = None,
     ylabel: str = SOLUBILITY_ERROR,
     columns: int = 2,
     log: bool = False,
     sharey: bool | str = False,
 ) -> None:
-    """MAE against shots, a panel for each value of ``by``, with one standard error over seeds.
-
-    ``paper`` takes the published means, which are drawn as open rings.
-    """
-    variants = cycle(_VARIANTS)
-    names = methods or results.method.unique()
+    """MAE against shots, a panel for each value of ``by``, with a standard error over seeds; ``paper`` as rings."""
+    variants, names = cycle(_VARIANTS), methods or results.method.unique()
     styles = {name: STYLES.get(name) or (name, *next(variants)) for name in names}
-    groups = list(results.groupby(by, sort=False)) if by else [("", results)]
+    groups = list(results.groupby(by, sort=False))
     axes = panels(len(groups), columns, sharey=sharey)
     for ax, (title, group) in zip(axes, groups, strict=True):
         for name, (label, colour, marker) in styles.items():
@@ -91,8 +78,8 @@ def curves(
         ax.set_xticks(ticks, map(str, ticks))
         ax.set_xticks([], minor=True)
     figure = plt.gcf()
-    figure.supxlabel("shots", size="medium")
-    figure.supylabel(ylabel, size="medium")
+    figure.supxlabel("shots")
+    figure.supylabel(ylabel)
     handles, labels = axes[0].get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside upper center", ncols=3 if len(labels) > 4 else 4)
 

@@ -15,6 +15,7 @@ from scipy.linalg import lapack
 from scipy.special import logsumexp, softmax
 
 SCALE_STEP = 0.2  # of the logarithm; the slope term covers the distance between two steps
+TRUSTED_SHOTS = 10  # how many shots the model's own idea of its error is worth
 SURPRISE = 0.1  # prior probability of each thing the support cannot foresee, such as other units
 
 
@@ -113,6 +114,7 @@ class Episode:
         size, tasks = 1 + n_tasks + n_shots, slice(1, 1 + n_tasks)
         means, covariance = np.empty((len(likely), size)), np.zeros((size, size))
         widths, shares, squares = np.empty(len(likely)), weights.sum(axis=(1, 2)), weights @ self.scales**2
+        misses = 0.0  # the sum of squared leave-one-out errors, each in its own standard deviations
         for row, hypothesis in enumerate(self.grid[likely]):
             whitener, offset, offset_variance, _ = self._whiten(hypothesis)
             widths[row] = squares[row].sum() / shares[row] / ((whitener**2).sum() + 1e-12)
@@ -125,6 +127,8 @@ class Episode:
             start = (weights[row] @ self.scales / shares[row]) @ self.starts
             start_spread = (self.starts.T * squares[row]) @ self.starts - shares[row] * np.outer(start, start)
             means[row] = gain @ (self.y - self.y.mean()) + carried @ start
+            left_out = whitener.T @ (whitener @ (self.y - self.y.mean() - values @ start))
+            misses += shares[row] ** 2 / squares[row].sum() * (left_out**2 / ((whitener**2).sum(axis=0) + 1e-12)).sum()
             within = -white @ white.T
             within[tasks, tasks] += of_tasks
             within[0] = within[:, 0] = -cross @ offset
@@ -134,4 +138,6 @@ class Episode:
         covariance += (means - mean).T * shares @ (means - mean)
         mean[0] += self.y.mean()
         noise, perpendicular, _ = squares.sum(axis=1) @ self.grid[likely]
-        return Posterior(mean, covariance, noise, perpendicular, shares, widths / (shares @ widths))
+        # No hypothesis is exactly right, so with more shots their own errors take over the width.
+        fix = (misses + TRUSTED_SHOTS) / (n_shots + TRUSTED_SHOTS) if n_shots > 1 else 1
+        return Posterior(mean, fix * covariance, fix * noise, fix * perpendicular, shares, widths / (shares @ widths))

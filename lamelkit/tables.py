@@ -3,19 +3,22 @@
 import csv
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
-import charset_normalizer
+from charset_normalizer import from_bytes
+from openpyxl import load_workbook
 from rdkit import Chem, rdBase
 
 from lamelkit.molecules import canonical
 
 _HEAD_ROWS = 50  # how far down the header may be
 _USUAL_HEADING = re.compile(r"\s*(canonical|isomeric)?[_ ]?smiles\s*", re.IGNORECASE)
-_SDF_FIELD = re.compile(r"^>.*?<(.+?)>.*\n((?:.+\n)*)", re.MULTILINE)
+_OPTIONS = "--smiles-column (for a support, --support-smiles-column)"
+_SDF_FIELD = re.compile(r"^>.*?<(.+?)>.*\n((?:.*\S.*\n)*)", re.MULTILINE)
 
 
 class Row(NamedTuple):
@@ -34,30 +37,29 @@ class Table(NamedTuple):
 def open_table(path: Path, smiles: str = "") -> Table:
     """Find the header, and stream the rows below it. ``smiles`` is the heading of the molecules."""
     heads = {name: (list(islice(rows, _HEAD_ROWS)), rows) for name, rows in _readings(path).items()}
-    # A title, or a bad cell, may mention SMILES too: prefer a row of several cells, then the usual heading.
+    # A title or a name may mention SMILES too: prefer a row of several cells, then the usual heading.
     found = [
-        (sum(map(bool, row.cells)) > 1, any(map(_USUAL_HEADING.fullmatch, row.cells)), -place, len(row.cells), name)
+        (sum(map(bool, row.cells)) > 1, any(map(_USUAL_HEADING.fullmatch, row.cells)), -place, name)
         for name, (head, _) in heads.items()
         for place, row in enumerate(head)
         if any(_is_heading(cell, smiles) for cell in row.cells)
+        and not any(len(cell) > 2 and _is_molecule(cell) for above in head[:place] for cell in above.cells)
     ]
+    bare = [name for name, (head, _) in heads.items() if head and (name == ".smi" or _is_molecule(head[0].cells[0]))]
     if path.suffix.lower() == ".xlsx" and len(sheets := {entry[-1] for entry in found}) > 1:
         raise ValueError(f"{path}: the sheets {sorted(sheets)} all list molecules. Keep only one.")
     if found:
-        *_, place, _, name = max(found)
+        *_, place, name = max(found)
         header, head = heads[name][0][-place].cells, heads[name][0][1 - place :]
+    elif bare and not smiles:
+        name, head = bare[0], heads[bare[0]][0]
+        header = ["smiles", *(f"column{n + 1}" for n in range(1, max(len(row.cells) for row in head)))]
     else:
-        with rdBase.BlockLogs():
-            bare = [n for n, (h, _) in heads.items() if any(Chem.MolFromSmiles(r.cells[0]) for r in h[:1])]
-        if smiles or not (bare := list(heads) if path.suffix.lower() == ".smi" else bare):
-            raise ValueError(f"{path} has no column headed {smiles or 'SMILES'}. Name it with --smiles-column.")
-        name = bare[0]
-        head = heads[name][0]
-        header = ["smiles", *(f"column{n + 1}" for n in range(1, max([1, *(len(r.cells) for r in head)])))]
+        raise ValueError(f"{path} has no column headed {smiles or 'SMILES'}. Name it with {_OPTIONS}.")
     columns = [n for n, cell in enumerate(header) if _is_heading(cell, smiles)]
     columns = [n for n in columns if header[n].strip().lower() == "smiles"] or columns
     if len(columns) > 1:
-        raise ValueError(f"{path}: choose one of {[header[n] for n in columns]} with --smiles-column.")
+        raise ValueError(f"{path}: choose one of {[header[n] for n in columns]} with {_OPTIONS}.")
     while not header[-1].strip() and not any("".join(row.cells[len(header) - 1 :]) for row in head):
         header = header[:-1]
     rows = (_fit_width(row, len(header)) for row in chain(head, heads[name][1]))
@@ -65,10 +67,13 @@ def open_table(path: Path, smiles: str = "") -> Table:
 
 
 def _is_heading(cell: str, wanted: str) -> bool:
-    cell = cell.strip().lower()
-    if wanted:
-        return cell == wanted.strip().lower()
-    return bool(re.fullmatch(r"(?!.*solvent)#?[\w .()-]*smiles[\w .()-]*|structure|smi", cell))
+    pattern = re.escape((wanted or "").strip()) or r"(?!.*solvent)[^,;\t]*smiles[^,;\t]*|structure|smi"
+    return bool(re.fullmatch(pattern, cell.strip(), re.IGNORECASE))
+
+
+def _is_molecule(cell: str) -> bool:
+    with rdBase.BlockLogs():
+        return len(cell.split()) == 1 and Chem.MolFromSmiles(cell) is not None
 
 
 def _fit_width(row: Row, width: int) -> Row:
@@ -86,14 +91,16 @@ def _readings(path: Path) -> dict[str, Iterator[Row]]:
     if suffix == ".xlsx":
         readings = _sheets(path)
     else:
+        with path.open("rb") as file:  # plain ASCII lines say nothing; UTF-16 needs an even length
+            sample = b"".join(islice((line for line in file if not line.isascii() or 0 in line), 1000)) + b"\n"
         # A few accented letters cannot tell code pages apart, so the only one offered is the Western.
-        fits = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9)
+        fits = from_bytes(sample[: len(sample) & -2], cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9)
         if not (encodings := sorted((fit.encoding for fit in fits), reverse=True)):
             raise ValueError(f"{path} is not text in a known encoding. Save it as UTF-8.")
         code = encodings[0].replace("utf_8", "utf_8_sig")
         readings = {mark: _delimited(path, code, mark) for mark in ",;\t"}
         readings = {"": _sdf(path, code)} if suffix in (".sdf", ".sd") else readings
-        readings = {"": _smi(path, code)} if suffix == ".smi" else readings
+        readings = {".smi": _smi(path, code)} if suffix == ".smi" else readings
     return {name: (row for row in rows if row.problem or "".join(row.cells).strip()) for name, rows in readings.items()}
 
 
@@ -103,7 +110,7 @@ def _delimited(path: Path, encoding: str, mark: str) -> Iterator[Row]:
         try:
             for cells in reader:
                 # An unclosed quote swallows the rows after it, separators and all.
-                torn = reader.line_num > line and all(mark in part for part in cells[-1].splitlines()[1:] or [""])
+                torn = any("\n" in cell and cell.count(mark) >= max(len(cells) - 1, 1) for cell in cells)
                 yield Row(line, cells, "a quotation mark is never closed" if torn else "")
                 line = reader.line_num + 1
         except csv.Error as error:
@@ -121,20 +128,26 @@ def _smi(path: Path, encoding: str) -> Iterator[Row]:
 
 
 def _sheets(path: Path) -> dict[str, Iterator[Row]]:
-    from openpyxl import load_workbook
-
     def text(cell: object) -> str:
         value, style = getattr(cell, "value", None), getattr(cell, "number_format", None) or ""
         padded = type(value) is int and not style.strip("0")  # an id shown as 007
         return "" if value is None else str(value).zfill(len(style) if padded else 0)
 
-    try:
-        sheets = load_workbook(path, read_only=True, data_only=True).worksheets
-    except (BadZipFile, KeyError):
-        raise ValueError(f"{path} is not an Excel workbook, or is damaged.") from None
-    for sheet in sheets:
+    def rows(sheet: Any) -> Iterator[Row]:
         sheet.reset_dimensions()  # some programs store a wrong size, which would cut rows off
-    return {s.title: (Row(n, list(map(text, row))) for n, row in enumerate(s.rows, 1)) for s in sheets}
+        with _workbook_errors(path):
+            yield from (Row(line, list(map(text, row))) for line, row in enumerate(sheet.rows, start=1))
+
+    with _workbook_errors(path):
+        return {sheet.title: rows(sheet) for sheet in load_workbook(path, read_only=True, data_only=True).worksheets}
+
+
+@contextmanager
+def _workbook_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (BadZipFile, KeyError, SyntaxError):
+        raise ValueError(f"{path} is not an Excel workbook, or is damaged.") from None
 
 
 def _sdf(path: Path, encoding: str) -> Iterator[Row]:
@@ -151,7 +164,7 @@ def _sdf(path: Path, encoding: str) -> Iterator[Row]:
 
     fields = list(dict.fromkeys(name for _, text in records() for name, _ in _SDF_FIELD.findall(text)))
     # The structure decides, so a SMILES field of the file's own is carried along as any other.
-    renamed = [f"{name} (field)" if name.lower() == "smiles" else name for name in fields]
+    renamed = [f"{name} (field)" if name.lower() in ("smiles", "title") else name for name in fields]
     yield Row(0, ["smiles", "title", *renamed])
     for line, text in records():
         with rdBase.BlockLogs():

@@ -6,7 +6,7 @@ from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 
 import lamelkit as lk
-from lamelkit import joint, joint_support, kernel
+from lamelkit import joint, joint_support, kernel, posterior
 from lamelkit.covariance import Conditioned, estimate, factorise
 from lamelkit.posterior import Episode, hypotheses, scale_prior
 
@@ -47,7 +47,8 @@ def test_the_joint_fit_equals_a_dense_gaussian_process(frame):
     np.testing.assert_allclose(surfaces.values(features).ravel(), expected, atol=2e-3)
 
 
-def test_the_posterior_equals_a_brute_force_mixture():
+def test_the_posterior_equals_a_brute_force_mixture(monkeypatch):
+    monkeypatch.setattr(posterior, "TRUSTED_SHOTS", 1e12)  # leaves the width uncorrected
     rng = np.random.default_rng(0)
     values, features, doubt = rng.normal(size=(7, 3)), rng.normal(size=(7, 9)), rng.random((7, 2)) / 10
     gram, y, grid = features @ features.T / 9, values[:6, 0] + rng.normal(size=6) / 3, hypotheses(0.1)[::7]
@@ -73,6 +74,14 @@ def test_the_posterior_equals_a_brute_force_mixture():
     variance = design @ found.covariance @ design + found.perpendicular * gram[6, 6] + found.noise
     assert design @ found.mean == pytest.approx(mean, rel=1e-3)
     assert variance == pytest.approx(np.average(variances + (means - mean) ** 2, weights=weights), rel=1e-2)
+
+
+def test_many_shots_correct_a_wrong_width(monkeypatch):
+    """One hypothesis of pure noise, pinned to a scale of 1, meets values with a scale of 3."""
+    monkeypatch.setattr(posterior, "scale_prior", lambda *_: (np.ones(1), np.ones((3, 1))))
+    y = 3 * np.random.default_rng(0).normal(size=200)
+    episode = Episode(np.zeros((200, 1)), np.zeros((200, 200)), np.zeros((200, 2)), y, np.ones(1), np.eye(1, 3))
+    assert episode.posterior(np.ones((1, 3))).noise == pytest.approx(y.var(), rel=0.05)
 
 
 def test_the_task_covariance_is_recovered_through_gaps():

@@ -72,7 +72,8 @@ def test_validation_is_leave_one_out_with_the_molecule_hidden(energies):
 
 
 def test_a_copied_task_is_named_and_left_out(energies, tmp_path, capsys):
-    energies.M06_TZP[5::12].round(2).to_csv(tmp_path / "shots.csv")
+    shots = energies.M06_TZP[5::12].round(2)
+    pd.concat([shots, shots[:1] + 0.01]).to_csv(tmp_path / "shots.csv")
     options = "--support", "qm9", "--method", "lamel", "--drop", "pbe_sz", "-o", tmp_path / "model"
     assert run("fit", tmp_path / "shots.csv", *options) == 0
     printed = capsys.readouterr().out

@@ -55,6 +55,12 @@ def sdf(records):
         CLEAN + "d,CCC,NA\ne,CCCC,\n",
         pd.read_csv(io.StringIO(CLEAN)).to_csv(),
         pd.read_csv(io.StringIO(CLEAN)).assign(ID=["007", "8", "9"]).to_csv(quoting=csv.QUOTE_ALL),
+        "CCO\t-0.5\nCC#N\t1.25\nCC(=O)[O-].[Na+]\t-2",
+        CLEAN.replace("smiles", "SMILES [RDKit]"),
+        CLEAN.replace("b,", '"batch 2\nfiltered, dried",'),
+        CLEAN.replace("smiles", "Compound SMILES").replace("c,", "SMILES,"),
+        (CLEAN + ",,\n" * 2000).encode("utf-16"),
+        (CLEAN.replace("ü", "u") + ",,\n" * 2000 + "é,N,").encode("cp1252"),
         "CCO,-0.5\nCC#N,1.25\nCC(=O)[O-].[Na+],-2",
     ],
 )
@@ -118,6 +124,11 @@ def test_every_bad_row_is_listed_by_its_line(write):
         ('smiles,y\nC,"1,234"\n', "decimal mark"),
         ("smiles;y\nC;1,5\nN;1.234\n", "decimal mark"),
         ("smiles,solvent,y\nC,water,1\nN,ethanol,2\n", "different solvent"),
+        ("smiles,Solvent used,y\nC,water,1\nC,ethanol,2\n", "different Solvent"),
+        ("smiles,,y\nC,>,1\n", "a bound"),
+        ("smiles,MW,IC50\nC,16,10uM\n", "--target"),
+        ('smiles,y,name\nC,1,"open\nN,2,b\n\n', "quotation mark"),
+        ('smiles,name,y\nC,",1\nN,",2\n', "quotation mark"),
         ("smiles,y,units\nC,1,g/L\nN,2,mol/L\n", "different units"),
         ("smiles,standard_relation,y\nC,'>',1\n", "a bound"),
         ('smiles,y,name\nC,1,"open\nN,2,b\nO,3,c\n', "quotation mark"),
@@ -142,13 +153,26 @@ def test_units_are_converted(write, unit, value):
         lk.read_shots(write("smiles,s\nCCO,0\n"), unit=unit)
 
 
-@pytest.mark.parametrize(("heading", "base"), [("T (K)", 293.15), ("Temperature", 20), ("temp_C", 20)])
+@pytest.mark.parametrize(
+    ("heading", "base"), [("T (K)", 293.15), ("Temperature", 20), ("TempC", 20), ("Exp. temp.", 20), ("T (ºC)", 20)]
+)
 @pytest.mark.parametrize("limits", [(15, 30), (288, 303.15)])
 def test_distant_temperatures_are_never_averaged(write, heading, base, limits):
     path = write(f"smiles,{heading},y\nCCO,{base},1\nOCC,{base + 10},2\nCCO,{base + 30},9\n")
     with pytest.raises(ValueError, match="--temperature"):
         lk.read_shots(path)
     assert values(path, temperature=limits) == {"CCO": 1.5}
+
+
+@pytest.mark.parametrize("content", ["smiles,log S\nC,1", "smiles,S (mol/L)\nC,1", "smiles,S,unit\nC,1,mg/L"])
+def test_a_unit_that_the_file_contradicts_is_refused(write, content):
+    with pytest.raises(ValueError, match="not in mg/mL"):
+        lk.read_shots(write(content), unit="mg/mL")
+
+
+def test_a_damaged_workbook_is_named(write):
+    with pytest.raises(ValueError, match="not an Excel workbook"):
+        lk.read_shots(write(CLEAN, "a.xlsx"))
 
 
 def test_wide_and_long_supports_agree(write):
