@@ -139,8 +139,10 @@ def joint_support() -> dict:
     seconds, support = timed(lambda: fit(frame))
     shots = lk.load_boobier().ethanol.dropna()[:100]
     adapt, model = timed(lambda: lk.BayesianLAMeL(support).fit(shots.index, shots), 7)
+    counts = lk.fingerprint(shots.index, 7)
+    ready = timed(lambda: lk.BayesianLAMeL(support).fit(counts, shots), 7)[0]
     explain = timed(lambda: model.explain("CCCc1nn(C)c2c(=O)[nH]c(-c3cc(S(=O)(=O)N4CCN(C)CC4)ccc3OCC)nc12"), 7)[0]
-    return {"seconds": seconds, "adapt": adapt, "explain": explain}
+    return {"seconds": seconds, "adapt": adapt, "ready": ready, "explain": explain}
 
 
 def large_joint_support() -> dict:

@@ -67,6 +67,7 @@ def bayesian() -> list[dict]:
     return [
         row("fit BigSolDB, settings included", found),
         row("adapt to 100 shots, from SMILES", {"seconds": found["adapt"]}),
+        row("adapt to 100 shots, from fingerprints", {"seconds": found["ready"]}),
         row("explain sildenafil, size 7", {"seconds": found["explain"]}),
         row("fit 20,000 molecules, settings included", measure("large_joint_support")),
     ]

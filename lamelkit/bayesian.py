@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 from sklearn.base import BaseEstimator, RegressorMixin
+from threadpoolctl import ThreadpoolController
 
 from lamelkit.attributions import Attribution, attribute
 from lamelkit.graphlets import Fingerprints, Molecules, fingerprint
@@ -31,7 +32,7 @@ class BayesianPredictor(NamedTuple):
         (surfaces, shots, posterior), molecules = self, fingerprint(X, self.shots.max_size)
         if len(molecules) > 2_000:  # in parts, to bound the memory
             return np.hstack([self.predict(molecules[i : i + 2_000], level) for i in range(0, len(molecules), 2_000)])
-        features, tasks = surfaces.scaling.features(molecules.compact()), slice(1, -len(shots))
+        features, tasks = surfaces.scaling.features(molecules), slice(1, -len(shots))
         kernel = (features.on(shots.ids) @ shots.counts.T).toarray() / surfaces.spread
         design = np.column_stack([np.ones(len(features)), surfaces.values(features), kernel])
         itself = features.counts.power(2) @ np.ones(len(features.ids)) / surfaces.spread
@@ -51,8 +52,8 @@ class BayesianPredictor(NamedTuple):
     def explain(self, molecule: Molecule) -> Attribution:
         (surfaces, shots, posterior), counts = self, fingerprint([molecule], self.shots.max_size)
         (offset,), weights, dual = np.split(posterior.mean, [1, -len(shots)])
-        borrowed, own = surfaces.parts(features := surfaces.scaling.features(counts))
-        coef = borrowed @ weights + shots.on(features.ids).T @ dual / surfaces.spread
+        features, own = surfaces.scaling.features(counts), surfaces.own_terms(counts)
+        coef = surfaces.coef(features.ids) @ weights + shots.on(features.ids).T @ dual / surfaces.spread
         found = attribute(molecule, counts.ids, coef * features.counts.data / counts.counts.data)
         return replace(found, intercept=offset + surfaces.intercept @ weights, measured=own[0] @ weights)
 
@@ -66,6 +67,7 @@ class BayesianLAMeL(RegressorMixin, BaseEstimator):
     def __init__(self, support: JointSupport) -> None:
         self.support = support
 
+    @ThreadpoolController().wrap(limits=1)  # on matrices this small, threads only get in each other's way
     def fit(self, X: Molecules, y: Any) -> Self:
         if not isinstance(self.support, JointSupport):
             raise TypeError("Give a jointly fitted support: BayesianLAMeL(fit_joint_support(table)).")

@@ -10,7 +10,7 @@ from pathlib import Path
 import lamelkit as lk
 from lamelkit.outputs import as_text, check_output, whole_file
 
-CHUNK = 2_000
+CHUNK = 1_000
 
 
 def _book(options: Namespace) -> None:

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from lamelkit import subgraphs
 from lamelkit.molecules import Molecule, as_list, canonical, parse, refuse
 
-_CHUNK = 128
+_CHUNK = 32
 _TOO_MANY = f"it has over {subgraphs.MAX_OCCURRENCES:,} graphlet occurrences; lower max_size"
 
 

@@ -84,16 +84,17 @@ class Surfaces:
         error = factorise(floor * own.matrix() + typical * smooth.matrix())
         return features.T @ self.dual, np.append(holders, 0), pd.Index(self.smiles), error
 
-    def parts(self, features: Fingerprints) -> tuple[np.ndarray, np.ndarray]:
-        """The coefficients of these features' columns, and these molecules' own terms."""
-        coef, _, index, _ = self._derived
-        columns, rows = locate(features.ids, self.landmarks.ids), index.get_indexer(features.smiles)
-        return coef[columns] * (columns >= 0)[:, None], self.own[rows] * (rows >= 0)[:, None]
+    def own_terms(self, molecules: Fingerprints) -> np.ndarray:
+        rows = self._derived[2].get_indexer(molecules.smiles)
+        return self.own[rows] * (rows >= 0)[:, None]
+
+    def coef(self, ids: np.ndarray) -> np.ndarray:
+        columns = locate(ids, self.landmarks.ids)
+        return self._derived[0][columns] * (columns >= 0)[:, None]
 
     def values(self, features: Fingerprints) -> np.ndarray:
         """(molecules, tasks): the measurement where there is one, else its best estimate."""
-        coef, own = self.parts(features)
-        return self.intercept + features.counts @ coef + own
+        return self.intercept + features.on(self.landmarks.ids) @ self._derived[0] + self.own_terms(features)
 
     def doubt(self, features: Fingerprints, weights: np.ndarray) -> np.ndarray:
         """The variance of ``values @ weights``, as (molecules, columns of ``weights``)."""

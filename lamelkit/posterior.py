@@ -107,9 +107,9 @@ class Episode:
 
     def posterior(self, prior: np.ndarray) -> Posterior:
         """The mixture's mean and covariance, given prior weights shaped like ``log_evidence``."""
-        weights = softmax(self.log_weight + np.log(prior)[:, self.kinds, None])
-        likely = np.flatnonzero(weights.sum(axis=(1, 2)) > 1e-5)
-        weights = weights[likely] / weights[likely].sum()
+        peaks = (self.log_weight.max(axis=2) + np.log(prior)[:, self.kinds]).max(axis=1)
+        likely = np.flatnonzero(peaks > peaks.max() + np.log(1e-3))
+        weights = softmax(self.log_weight[likely] + np.log(prior)[likely][:, self.kinds, None])
         values, (n_shots, n_tasks) = self.values, self.values.shape
         size, tasks = 1 + n_tasks + n_shots, slice(1, 1 + n_tasks)
         means, covariance = np.empty((len(likely), size)), np.zeros((size, size))
@@ -129,7 +129,7 @@ class Episode:
             means[row] = gain @ (self.y - self.y.mean()) + carried @ start
             left_out = whitener.T @ (whitener @ (self.y - self.y.mean() - values @ start))
             misses += shares[row] ** 2 / squares[row].sum() * (left_out**2 / ((whitener**2).sum(axis=0) + 1e-12)).sum()
-            within = -white @ white.T
+            within = -(white @ white.T)
             within[tasks, tasks] += of_tasks
             within[0] = within[:, 0] = -cross @ offset
             within[0, 0] = offset_variance

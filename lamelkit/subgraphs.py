@@ -16,12 +16,11 @@ SIZE_SHIFT = np.uint64(61)  # an id's top three bits are the graphlet's size
 
 def to_graphs(mols: list[Chem.Mol]) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Rows of (element, charge, hydrogens) and of (atom, atom, bond type), and where each molecule's rows start."""
-    atoms = [atom for mol in mols for atom in map(mol.GetAtomWithIdx, range(mol.GetNumAtoms()))]
-    getters = Chem.Atom.GetAtomicNum, Chem.Atom.GetFormalCharge, Chem.Atom.GetTotalNumHs
-    labels = np.column_stack([np.fromiter(map(getter, atoms), np.int64) for getter in getters])
+    atoms = (atom for mol in mols for atom in map(mol.GetAtomWithIdx, range(mol.GetNumAtoms())))
+    labels = np.array([n for a in atoms for n in (a.GetAtomicNum(), a.GetFormalCharge(), a.GetTotalNumHs())], np.int64)
     bonds = [np.empty((0, 3), np.int64), *map(_bond_table, mols)]
     atom_starts = np.cumsum([0, *(mol.GetNumAtoms() for mol in mols)])
-    return labels, np.concatenate(bonds), atom_starts, np.cumsum(list(map(len, bonds)))
+    return labels.reshape(-1, 3), np.concatenate(bonds), atom_starts, np.cumsum(list(map(len, bonds)))
 
 
 def _bond_table(mol: Chem.Mol) -> np.ndarray:
