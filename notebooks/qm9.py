@@ -163,11 +163,11 @@ curves(pd.concat([main, stronger]))
 
 # %% [markdown]
 # *Δ-learning uses graphlets of up to three atoms, and needs the cheap energy of each test
-# molecule.* Part of the headline gain is a weak baseline: with few shots, ridge at size 3 has about
-# half the error of ridge at size 5, or less. Δ-learning is the real rival. At 10 shots it is within
-# a factor of about four of LAMeL, and for the target that shares its basis it draws level by 50 to
-# 100 shots. The lookup that won for solubility is poor here, because methods differ by an amount
-# that grows with the molecule, and it can only add a constant.
+# molecule.* Part of the headline gain is a weak baseline: with few shots, ridge at size 3 has
+# little more than half the error of ridge at size 5, or less. Δ-learning is the real rival. At 10
+# shots its error is four to five times LAMeL's, but it keeps learning, and for the target that
+# shares its basis it is ahead from 50 shots on. The lookup that won for solubility is poor here,
+# because methods differ by an amount that grows with the molecule, and it can only add a constant.
 #
 # ## Molecules that nobody has computed
 #
@@ -181,10 +181,10 @@ results.means(everything, ["molecules", "method"])
 # %% [markdown]
 # *Mean MAE in eV over the three targets. Ridge uses no support, so its rows hold for both
 # settings.* Most of the gain survives: at 10 shots LAMeL is still more than ten times better than
-# either ridge, with no calculation on the test molecule at all. But its error now levels off at a
-# few tenths of an eV, which is how well graphlets can predict an unseen molecule. The much smaller
-# errors above arise because a support model with more coefficients than molecules all but memorises
-# their energies.
+# either ridge, with no calculation on the test molecule at all. But its error now levels off near
+# 0.2 eV, which is how well graphlets can predict an unseen molecule. The much smaller errors above
+# arise because a support model with more coefficients than molecules all but memorises their
+# energies.
 #
 # ## What held
 #

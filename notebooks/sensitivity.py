@@ -228,7 +228,7 @@ pd.concat(against(by_similarity, f"least-{name}", [f"most-{name}"]) for name in 
 # %% [markdown]
 # *The four most similar tasks less the four least similar.* With the whole training split,
 # similarity does matter in acetone. With the shots alone, the regression ranking loses that
-# advantage: a ridge vector from a few shots is too noisy to rank by.
+# advantage, and even reverses it: a ridge vector from a few shots is too noisy to rank by.
 #
 # ## What held
 #

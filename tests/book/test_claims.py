@@ -80,7 +80,7 @@ def test_bigsoldb(solvents, load):
 
 def test_qm9(load):
     mae = means(load("qm9", where="molecules == 'as-split'"), ["method", "target"])
-    assert (mae.loc["ridge"] / mae.loc["lamel"]).min(axis=None).min() > 5
+    assert (mae.loc["ridge"] / mae.loc["lamel"]).stack().min() > 5
     ten = mae[10].unstack(0)
     assert (ten["support-SZ"] / ten["support-TZP"]).drop("M06-L_SZ").min() > 3
     assert (ten["support-DZP"] / ten["support-SZ"])["M06-L_SZ"] > 3
@@ -96,11 +96,11 @@ def test_qm9(load):
     )
     assert (ten["support-of-100"] < ten.ridge / 3).all()
     assert (ten["ridge-size3"] / ten.ridge).max() < 0.6
-    assert (ten.delta / ten.lamel).between(1, 4.5).all()
-    assert mae[100]["delta", "M06-L_SZ"] < 1.1 * mae[100]["lamel", "M06-L_SZ"]
+    assert (ten.delta / ten.lamel).between(3.5, 5).all()
+    assert (mae.loc["delta", "M06-L_SZ"] < mae.loc["lamel", "M06-L_SZ"]).tolist() == [False] * 3 + [True] * 3
     new = means(load("qm9", where="molecules == 'new'")).loc["lamel"]
     assert 10 * new[10] < ten["ridge-size3"].mean()
-    assert 0.15 < new[250] < new[50] < 0.4
+    assert 0.15 < new[250] < new[50] < 0.25
 
 
 def test_baselines(load):
@@ -130,7 +130,7 @@ def test_sensitivity(load):
         "better" in set(verdict(name)) for name in rows.method.unique() if "-regr" in name or "-fing" in name
     )
     assert verdict("most-regression", "least-regression")["acetone"] == "better"
-    assert verdict("most-regression-shots", "least-regression-shots")["acetone"] != "better"
+    assert verdict("most-regression-shots", "least-regression-shots")["acetone"] == "worse"
     mae = rows[rows.target.isin(ORGANIC)].groupby("method").mae.mean()
     assert mae["ridge"] - mae["mean-support"] > 2 * (mae["mean-support"] - mae["lamel"])
 
