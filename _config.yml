@@ -23,6 +23,8 @@ sphinx:
     autodoc_typehints: none
     autodoc_member_order: bysource
     napoleon_use_ivar: true
+    # Other libraries' types cannot be linked without the network.
+    nitpick_ignore_regex: [["py:class", "(numpy|pandas|rdkit)\\..*"]]
     myst_heading_anchors: 3
     nb_merge_streams: true
     html_static_path: [book/static]

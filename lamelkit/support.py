@@ -48,11 +48,14 @@ def fit_supports(tables: list[TaskTable], paper: bool, parallel: Parallel) -> It
         for name, key in keys.items():
             groups[key][name] = table.tasks[name]
     fits = dict(zip(groups, parallel(delayed(_fit)(molecules, g, paper) for g in groups.values()), strict=True))
-    for keys in needs:
+
+    def assemble(keys: dict[str, bytes]) -> Support:
         ids = np.sort(pd.unique(np.concatenate([fits[key][0] for key in set(keys.values())])))
         coef = np.array([widen(fits[key][1][name], fits[key][0], ids) for name, key in keys.items()])
         ids.flags.writeable = coef.flags.writeable = False
-        yield Support(tuple(keys), ids, coef, molecules.max_size, paper)
+        return Support(tuple(keys), ids, coef, molecules.max_size, paper)
+
+    return map(assemble, needs)  # only this step is lazy: fitting inside another Parallel would block Dask
 
 
 def _fit(molecules: Fingerprints, tasks: dict[str, Task], paper: bool) -> tuple[np.ndarray, dict[str, np.ndarray]]:

@@ -205,7 +205,7 @@ pd.concat(
         other: results.paired(later, "lamel", other, "target").iloc[:, 2:]
         for other in ("lightgbm", "flaml")
     }
-)
+).round(3)
 
 # %% [markdown]
 # *SI Figure 10; then LAMeL's MAE less that of the trees, averaged from 10 shots on. FLAML's curve

@@ -128,7 +128,7 @@ plots.curves(
 
 # %% [markdown]
 # *Each solvent, as split.* From 10 shots on, the Bayesian model has the lowest error in every
-# solvent, water included. At 5 shots in water it only matches the plain methods. It gains most for
+# solvent, water included. At 5 shots in water it about matches the plain methods. It gains most for
 # the alcohols, which have close relatives in the support.
 #
 # ## Where the gain comes from
@@ -317,7 +317,8 @@ results.means(elsewhere.dropna(subset="coverage90"), ["dataset", "molecules"], "
 
 # %% [markdown]
 # *MAE, in eV and in log mol/L; then the share of test values inside the 90% interval.* It is ahead
-# of LAMeL on both.
+# of LAMeL on both, at every shot count. The intervals hold, except that with 5 shots on the DFT
+# subset they are too cautious.
 #
 # ## A test from outside
 #
