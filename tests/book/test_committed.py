@@ -55,7 +55,7 @@ def test_every_public_name_is_documented():
 def test_every_si_table_and_figure_has_a_row():
     page = (SOURCES / "book" / "what-reproduces.md").read_text(encoding="utf-8")
     expected = [f"Table {n}" for n in range(1, 9)] + [f"Figure {n}" for n in range(1, 15)]
-    assert sorted(re.findall(r"^\| ((?:Table|Figure) \d+)", page, re.MULTILINE)) == sorted(expected)
+    assert sorted(re.findall(r"^\| ((?:Table|Figure) \d+)", page.split("##")[0], re.MULTILINE)) == sorted(expected)
 
 
 @pytest.mark.parametrize("page", ["README.md", "book/python.md"])
