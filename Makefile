@@ -17,7 +17,7 @@ lint: $(READY)
 	$(BIN)/mypy
 
 lab: $(READY)
-	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter lab notebooks $(FLAGS)
+	PATH="$(CURDIR)/$(BIN):$$PATH" jupyter lab --LabApp.default_url=/lab/tree/notebooks $(FLAGS)
 
 # Execute every chapter, then hold the fresh results against the committed ones and the prose.
 check: $(READY)
