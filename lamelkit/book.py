@@ -74,7 +74,8 @@ def build(chapters: list[str], out: Path, strict: bool = False) -> None:
 def _execute_all(sources: dict[str, NotebookNode], stage: Path, strict: bool) -> None:
     """Run chapters side by side, sharing out the cores so that they do not oversubscribe them."""
     workers = min(cpu_count(), len(sources))
-    limits = dict.fromkeys(_THREAD_LIMITS, str(cpu_count() // workers))
+    # joblib limits its workers' threads only if these are unset, so a lone chapter gets none.
+    limits = dict.fromkeys(_THREAD_LIMITS if workers > 1 else [], str(cpu_count() // workers))
     env = os.environ | limits | {"LAMELKIT_RESULTS": str(stage / "results")}
     env.pop("MPLBACKEND", None)  # any other backend would leave the pages without figures
     progress = tqdm(total=sum(len(nb.cells) for nb in sources.values()), unit="cell", disable=None)
