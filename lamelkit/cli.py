@@ -4,6 +4,7 @@ import csv
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import nullcontext
+from io import TextIOWrapper
 from itertools import islice
 from pathlib import Path
 
@@ -47,7 +48,8 @@ def _predict(options: Namespace) -> None:
     table, model = open_table(options.molecules, options.smiles_column), lk.load_model(options.model)
     added = [f"lamelkit_{name}" if name in table.header else name for name in model.predict([])]
     text = {"encoding": "utf-8", "newline": ""}
-    sys.stdout.reconfigure(**text)  # type: ignore[union-attr]
+    if isinstance(sys.stdout, TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", newline="")
     with whole_file(options.output, "x", **text) if options.output else nullcontext(sys.stdout) as file:
         writer, total, failed = csv.writer(file), 0, 0
         writer.writerow([*map(as_text, table.header), *added])
