@@ -6,6 +6,7 @@ from argparse import ArgumentParser, Namespace
 from contextlib import nullcontext
 from io import TextIOWrapper
 from itertools import islice
+from math import isnan
 from pathlib import Path
 
 import lamelkit as lk
@@ -57,7 +58,7 @@ def _predict(options: Namespace) -> None:
         while chunk := list(islice(rows, CHUNK)):
             found = model.predict(["" if row.problem else row.cells[table.smiles] for row in chunk])
             for row, (*numbers, note) in zip(chunk, found.fillna({"support_values": 0}).itertuples(False), strict=True):
-                usable = numbers[0] == numbers[0]
+                usable = not isnan(numbers[0])
                 cells = [f"{number:.7g}" if usable else "" for number in numbers]
                 writer.writerow([*map(as_text, row.cells), *cells, row.problem or note])
                 total, failed = total + 1, failed + (not usable)

@@ -68,14 +68,12 @@ class Model:
         else:
             mean = found.on(predictor.ids) @ predictor.coef
             half = np.sqrt(predictor.familiar**2 + unseen * predictor.unseen**2)
+        new_atoms = found.counts @ (new & (graphlet_sizes(found.ids) == 1))
+        other_form = [smiles not in counts and parent(smiles) in parents for smiles in found.smiles]
         flags = {
-            "has an element or charge that the model has not seen": found.counts
-            @ (new & (graphlet_sizes(found.ids) == 1))
-            > 0,
+            "has an element or charge that the model has not seen": new_atoms > 0,
             "most of its fragments are new to the model": unseen > 0.5,
-            "the support has it only as another salt form or stereoisomer": [
-                s not in counts and parent(s) in parents for s in found.smiles
-            ],
+            "the support has it only as another salt form or stereoisomer": other_form,
             f"in {self.unit.partition(',')[0]}": ["," in self.unit] * len(good),  # only after a conversion
         }
         notes = [
