@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 from sklearn.base import BaseEstimator, RegressorMixin
-from threadpoolctl import ThreadpoolController
 
 from lamelkit.attributions import Attribution, attribute
 from lamelkit.graphlets import Fingerprints, Molecules, fingerprint
@@ -15,7 +14,7 @@ from lamelkit.joint import Surfaces, matrix_root
 from lamelkit.joint_support import JointSupport
 from lamelkit.lamel import check_shots
 from lamelkit.molecules import Molecule
-from lamelkit.posterior import Episode, Posterior
+from lamelkit.posterior import Episode, Posterior, one_thread
 
 MAX_SHOTS = 2_000
 
@@ -67,7 +66,7 @@ class BayesianLAMeL(RegressorMixin, BaseEstimator):
     def __init__(self, support: JointSupport) -> None:
         self.support = support
 
-    @ThreadpoolController().wrap(limits=1)  # on matrices this small, threads only get in each other's way
+    @one_thread
     def fit(self, X: Molecules, y: Any) -> Self:
         if not isinstance(self.support, JointSupport):
             raise TypeError("Give a jointly fitted support: BayesianLAMeL(fit_joint_support(table)).")
@@ -75,7 +74,7 @@ class BayesianLAMeL(RegressorMixin, BaseEstimator):
         shots, values = check_shots(X, y, surfaces.landmarks.max_size)
         if len(shots := surfaces.scaling.features(shots)) > MAX_SHOTS:
             raise ValueError(f"{len(shots):,} shots is past the limit of {MAX_SHOTS:,}.")
-        posterior = Episode(*surfaces.evidence(shots), values, settings.scales, settings.grid).posterior(settings.prior)
+        posterior = Episode(surfaces.evidence(shots), values, settings.scales, settings.grid).posterior(settings.prior)
         self.predictor_ = BayesianPredictor(surfaces, shots, posterior)
         self.task_weights_ = pd.Series(posterior.mean[1 : -len(shots)], settings.tasks)
         return self

@@ -48,7 +48,9 @@ class Conditioned:
         outer = (loadings[:, :, None] * loadings[:, None, :]).reshape(len(loadings), rank * rank)
         information = (self.precision @ outer).reshape(len(measured), rank, rank) + np.eye(rank)
         # For each molecule, root.T @ root is the covariance of its factors after the measurements.
-        self.root = np.linalg.inv(np.linalg.cholesky(information))
+        lower, self.root = np.linalg.cholesky(information), np.zeros_like(information)
+        for i, unit in enumerate(np.eye(rank)):  # the inverse of lower: LAPACK is slow on many small matrices
+            self.root[:, i] = (unit - (lower[:, None, i, :i] @ self.root[:, :i])[:, 0]) / lower[:, i, i, None]
 
     def _shared(self, values: np.ndarray) -> np.ndarray:
         evidence = (self.precision * values) @ self.factors.loadings

@@ -28,7 +28,7 @@ class Variation(NamedTuple):
     steepness: float = 1.0
 
 
-def solve(basis: Basis, values: np.ndarray, variation: Variation) -> tuple[np.ndarray, np.ndarray]:
+def solve(basis: Basis, values: np.ndarray, variation: Variation, rough: bool) -> tuple[np.ndarray, np.ndarray]:
     """The posterior mean: weights on ``basis.vectors``, and the own terms, gaps included."""
     given, filled = Conditioned(variation.own, ~np.isnan(values)), np.nan_to_num(values)
     # These axes solve a table without gaps in one step, and precondition any other.
@@ -43,9 +43,10 @@ def solve(basis: Basis, values: np.ndarray, variation: Variation) -> tuple[np.nd
     def product(unknowns: np.ndarray) -> np.ndarray:
         return prior_share.ravel() * unknowns + pull(basis.vectors @ (step * unknowns.reshape(step.shape)) @ root.T)
 
-    # The unknowns are in posterior standard deviations, so this tolerance is far below the noise.
-    system, tolerance = LinearOperator((step.size, step.size), product, dtype=float), 1e-3 * np.sqrt(step.size)
-    weights = (step * cg(system, pull(filled), rtol=0, atol=tolerance, maxiter=500)[0].reshape(step.shape)) @ root.T
+    # The unknowns are in posterior standard deviations, so even the rough tolerance is far below the noise.
+    system, tolerance = LinearOperator((step.size,) * 2, product, dtype=float), 0.03 if rough else 0.001
+    unknowns, _ = cg(system, pull(filled), rtol=0, atol=tolerance * np.sqrt(step.size), maxiter=500)
+    weights = (step * unknowns.reshape(step.shape)) @ root.T
     return weights, given.complete(filled - basis.vectors @ weights)
 
 
@@ -69,8 +70,8 @@ class Surfaces:
     measured: np.ndarray  # (smiles, tasks)
 
     @classmethod
-    def fit(cls, basis: Basis, values: np.ndarray, variation: Variation) -> Self:
-        weights, own = solve(basis, values, variation)
+    def fit(cls, basis: Basis, values: np.ndarray, variation: Variation, rough: bool = False) -> Self:
+        weights, own = solve(basis, values, variation, rough)
         additive = basis.spread, basis.molecules[:MAX_LANDMARKS].compact(), *basis.on_landmarks(weights)
         return cls(basis.scaling, variation, *additive, basis.molecules.smiles, own, ~np.isnan(values))
 

@@ -98,7 +98,7 @@ def _calibrate(basis: Basis, values: np.ndarray, variation: Variation) -> Variat
     errors, strange = np.empty_like(values), {steepness: np.empty(len(values)) for steepness in (1.0, 2.0, 4.0)}
     features = basis.scaling.features(basis.molecules).counts
     for held in np.arange(len(values)) % N_FOLDS == np.arange(N_FOLDS)[:, None]:
-        weights, _ = solve(basis, np.where(held[:, None], np.nan, values), variation)
+        weights, _ = solve(basis, np.where(held[:, None], np.nan, values), variation, rough=True)
         errors[held] = values[held] - basis.vectors[held] @ weights
         holders = features[:MAX_LANDMARKS][~held[:MAX_LANDMARKS]].getnnz(axis=0)
         for steepness, column in strange.items():
@@ -113,20 +113,18 @@ def _calibrate(basis: Basis, values: np.ndarray, variation: Variation) -> Variat
     return Variation(*variation[:2], *min(fits)[1:])
 
 
-def _rehearse(
-    basis: Basis, values: np.ndarray, scales: np.ndarray, variation: Variation, grid: np.ndarray
-) -> np.ndarray:
+def _rehearse(basis: Basis, table: np.ndarray, units: np.ndarray, variation: Variation, grid: np.ndarray) -> np.ndarray:
     """The prior over hypotheses and kinds of start that best explains support tasks treated as targets."""
-    sizes, found = (~np.isnan(values)).sum(axis=0), []
+    sizes, found = (~np.isnan(table)).sum(axis=0), []
     chosen = np.flatnonzero(sizes >= min(2 * _REHEARSED_SHOTS, sizes.max()))
     for task in chosen[:: -(-len(chosen) // _REHEARSED_TASKS)] if len(sizes) > 1 else []:
         others = np.arange(len(sizes)) != task
         smooth, own = (Factors(part.loadings[others], part.unique[others]) for part in variation[:2])
-        surfaces = Surfaces.fit(basis, values[:, others], variation._replace(smooth=smooth, own=own))
-        rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(values[:, task])))[: 8 * _REHEARSED_SHOTS]
+        surfaces = Surfaces.fit(basis, table[:, others], variation._replace(smooth=smooth, own=own), rough=True)
+        rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(table[:, task])))[: 8 * _REHEARSED_SHOTS]
         for part in np.array_split(rows, max(len(rows) // _REHEARSED_SHOTS, 1)):
             shots = surfaces.evidence(basis.scaling.features(basis.molecules[part].compact()))
-            found.append(Episode(*shots, values[part, task] * scales[task], scales[others], grid).log_evidence())
+            found.append(Episode(shots, table[part, task] * units[task], units[others], grid).log_evidence())
     prior = uniform = np.full((len(grid), 3), 1 / (3 * len(grid)))
     for _ in range(5 if found else 0):  # a few steps of expectation-maximisation
         prior = (1 - SURPRISE) * softmax(found + np.log(prior), axis=(1, 2)).mean(axis=0) + SURPRISE * uniform

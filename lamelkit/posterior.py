@@ -11,12 +11,14 @@ from itertools import product
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 from scipy.special import logsumexp, softmax
+from threadpoolctl import ThreadpoolController
 
 SCALE_STEP = 0.2  # of the logarithm; the slope term covers the distance between two steps
-TRUSTED_SHOTS = 10  # how many shots the model's own idea of its error is worth
+TRUSTED_SHOTS = 5  # how many shots the model's own idea of its error is worth
 SURPRISE = 0.1  # prior probability of each thing the support cannot foresee, such as other units
+one_thread = ThreadpoolController().wrap(limits=1)  # on small matrices, threads only get in each other's way
 
 
 class Posterior(NamedTuple):
@@ -56,50 +58,39 @@ def scale_prior(y: np.ndarray, task_scales: np.ndarray) -> tuple[np.ndarray, np.
 
 
 class Episode:
-    """Shots, with what the support says of them, scored under every hypothesis, start and scale."""
+    """Shots, with the ``Surfaces.evidence`` on them, scored under every hypothesis, start and scale."""
 
-    def __init__(
-        self,
-        values: np.ndarray,
-        kernel: np.ndarray,
-        doubt: np.ndarray,
-        y: np.ndarray,
-        units: np.ndarray,
-        grid: np.ndarray,
-    ) -> None:
-        self.values, self.kernel, self.doubt, self.y, self.grid, n_tasks = values, kernel, doubt, y, grid, len(units)
-        self.starts = np.vstack([np.full(n_tasks, 1 / n_tasks), np.eye(n_tasks), np.zeros(n_tasks)])
+    @one_thread
+    def __init__(self, evidence: tuple, y: np.ndarray, task_scales: np.ndarray, grid: np.ndarray) -> None:
+        (values, self.kernel, doubt), self.y, self.grid, n_tasks = evidence, y, grid, len(task_scales)
+        self.values, self.starts = values, np.vstack([np.full(n_tasks, 1 / n_tasks), np.eye(n_tasks + 1, n_tasks)])
         self.kinds = np.repeat(range(3), [1, n_tasks, 1])  # the mean task, one task, nothing
-        self.deviation_prior = (np.eye(n_tasks) - 1 / n_tasks) / n_tasks
-        self.slope_prior = np.full((n_tasks, n_tasks), (SCALE_STEP / 2 / n_tasks) ** 2)
-        self._deviation, self._slope = values @ self.deviation_prior @ values.T, values @ self.slope_prior @ values.T
-        self.scales, prior = scale_prior(y, units)
-        columns = np.column_stack([y - y.mean(), values @ self.starts.T])
-        base = np.log(prior / np.bincount(self.kinds)[self.kinds, None] + 1e-300) - (len(y) - 1) * np.log(
-            abs(self.scales)
-        )
-        self.log_weight = np.empty((len(grid), *prior.shape))
+        # By the variance of c: the prior covariance of the task weights, and the shots' covariance from the support.
+        deviation, slope = (np.eye(n_tasks) - 1 / n_tasks) / n_tasks, (SCALE_STEP / 2 / n_tasks) ** 2
+        self.of_tasks = {c: c * deviation + (c > 0) * slope for c in set(grid[:, 2])}
+        self._of_support = {c: values @ of @ values.T + np.diag(doubt @ [c > 0, c]) for c, of in self.of_tasks.items()}
+        self.scales, prior = scale_prior(y, task_scales)
+        columns = np.vstack([np.ones(len(y)), y - y.mean(), self.starts @ (values - values.mean(axis=0)).T]).T
+        products, log_volume = np.empty((3, len(grid), columns.shape[1])), np.empty((len(grid), 1))
         for row, hypothesis in enumerate(grid):
-            whitener, *_, log_volume = self._whiten(hypothesis)
-            white = whitener @ columns
-            products, lengths = white[:, 0] @ white, (white**2).sum(axis=0)
-            misfit = lengths[0] / self.scales**2 - 2 * products[1:, None] / self.scales
-            self.log_weight[row] = base - (misfit + lengths[1:, None]) / 2 - log_volume
+            lower = self._cholesky(*hypothesis)
+            white, log_volume[row] = lapack.dtrtrs(lower, columns, lower=True)[0], np.log(lower.diagonal()).sum()
+            products[:, row] = *white[:, :2].T @ white, np.einsum("ij,ij->j", white, white)
+        # Integrate out the offset, then expand the squared misfit of y / scale - start in powers of the scale.
+        ones, with_ones = products[0, :, :1], products[0, :, 1:]
+        with_y = products[1, :, 1:] - with_ones[:, :1] * with_ones / ones
+        lengths = products[2, :, 2:] - with_ones[:, 1:] ** 2 / ones + 2 * log_volume + np.log(ones)
+        terms = np.dstack(np.broadcast_arrays(-lengths / 2, with_y[:, 1:], -with_y[:, :1] / 2))
+        self.log_weight = terms @ self.scales ** -np.c_[:3]
+        prior = prior / np.bincount(self.kinds)[self.kinds, None]
+        self.log_weight += np.log(prior + 1e-300) - (len(y) - 1) * np.log(abs(self.scales))
         self.log_weight[grid[:, 2] == 0, :-1] = -1e300  # without the support, the only start is nothing
 
-    def _whiten(self, hypothesis: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, float]:
-        """A whitening of the shots that ignores any offset; the offset's estimator and variance; the log volume."""
-        noise, perpendicular, deviation = hypothesis
-        covariance = perpendicular * self.kernel + deviation * self._deviation + (deviation > 0) * self._slope
-        covariance.flat[:: len(self.y) + 1] += (
-            noise + self.doubt @ [deviation > 0, deviation] + 1e-13 * covariance.max()
-        )
-        lower, _ = lapack.dpotrf(covariance, lower=True)
-        inverse, _ = lapack.dtrtri(lower, lower=True)
-        ones = inverse.sum(axis=1)
-        offset = ones @ inverse / (ones @ ones)
-        log_volume = np.log(lower.diagonal()).sum() + np.log(ones @ ones) / 2
-        return inverse - np.outer(ones, offset), offset, 1 / (ones @ ones), log_volume
+    def _cholesky(self, noise: float, perpendicular: float, c: float) -> np.ndarray:
+        """The lower factor of the shots' covariance, at a scale of 1."""
+        covariance = perpendicular * self.kernel + self._of_support[c]
+        covariance.flat[:: len(self.y) + 1] += noise + 1e-13 * covariance.diagonal().max()
+        return lapack.dpotrf(covariance.T, lower=True, overwrite_a=True)[0]
 
     def log_evidence(self) -> np.ndarray:
         """(hypotheses, kinds of start)."""
@@ -108,33 +99,36 @@ class Episode:
     def posterior(self, prior: np.ndarray) -> Posterior:
         """The mixture's mean and covariance, given prior weights shaped like ``log_evidence``."""
         peaks = (self.log_weight.max(axis=2) + np.log(prior)[:, self.kinds]).max(axis=1)
-        likely = np.flatnonzero(peaks > peaks.max() + np.log(1e-3))
+        # With many shots each hypothesis is dear, and the likely ones agree, so fewer are kept.
+        likely = np.flatnonzero(peaks > peaks.max() + np.log(1e-3 if len(self.y) < 20 else 0.05))
         weights = softmax(self.log_weight[likely] + np.log(prior)[likely][:, self.kinds, None])
-        values, (n_shots, n_tasks) = self.values, self.values.shape
-        size, tasks = 1 + n_tasks + n_shots, slice(1, 1 + n_tasks)
-        means, covariance = np.empty((len(likely), size)), np.zeros((size, size))
-        widths, shares, squares = np.empty(len(likely)), weights.sum(axis=(1, 2)), weights @ self.scales**2
+        shares, squares = weights.sum(axis=(1, 2)), weights @ self.scales**2
+        values, y, (n_shots, n_tasks) = self.values, self.y - self.y.mean(), self.values.shape
+        size, tasks, widths = 1 + n_tasks + n_shots, slice(1, 1 + n_tasks), np.empty(len(likely))
+        (means, from_start), lower = np.empty((2, len(likely), size)), np.zeros((size, size), order="F")
         misses = 0.0  # the sum of squared leave-one-out errors, each in its own standard deviations
-        for row, hypothesis in enumerate(self.grid[likely]):
-            whitener, offset, offset_variance, _ = self._whiten(hypothesis)
-            widths[row] = squares[row].sum() / shares[row] / ((whitener**2).sum() + 1e-12)
-            of_tasks = hypothesis[2] * self.deviation_prior + (hypothesis[2] > 0) * self.slope_prior
-            cross = np.vstack([np.zeros(n_shots), of_tasks @ values.T, hypothesis[1] * np.eye(n_shots)])
-            white = cross @ whitener.T
-            gain = np.vstack([offset, white[1:] @ whitener])
-            # What the start contributes, after the shots have corrected it.
-            carried = np.eye(size, n_tasks, k=-1) - gain @ values
-            start = (weights[row] @ self.scales / shares[row]) @ self.starts
-            start_spread = (self.starts.T * squares[row]) @ self.starts - shares[row] * np.outer(start, start)
-            means[row] = gain @ (self.y - self.y.mean()) + carried @ start
-            left_out = whitener.T @ (whitener @ (self.y - self.y.mean() - values @ start))
-            misses += shares[row] ** 2 / squares[row].sum() * (left_out**2 / ((whitener**2).sum(axis=0) + 1e-12)).sum()
-            within = -(white @ white.T)
-            within[tasks, tasks] += of_tasks
-            within[0] = within[:, 0] = -cross @ offset
-            within[0, 0] = offset_variance
-            covariance += squares[row].sum() * within + carried @ start_spread @ carried.T
-        mean = shares @ means
+        for row, (noise, perpendicular, c) in enumerate(self.grid[likely]):
+            inverse = lapack.dtrtri(self._cholesky(noise, perpendicular, c), lower=True, overwrite_c=True)[0]
+            ones, square, of_tasks = inverse.sum(axis=1), squares[row].sum(), self.of_tasks[c]
+            offset = ones @ inverse / (ones @ ones)  # the offset's estimator, which the whitener then ignores
+            whitener = blas.dger(-1, ones, offset, a=inverse, overwrite_a=True)
+            white_y, white_values = whitener @ y, whitener @ values
+            # How the weights vary with the whitened shots; and what is left of a start once they have corrected it.
+            cross = np.vstack([np.zeros(n_shots), of_tasks @ white_values.T, perpendicular * whitener.T])
+            carried = np.eye(size, n_tasks, k=-1) - cross @ white_values
+            carried[0], start = -offset @ values, weights[row] @ self.scales @ self.starts / shares[row]
+            from_start[row], means[row], means[row, 0] = carried @ start, cross @ white_y, offset @ y
+            lower[tasks, tasks] += square * of_tasks
+            lower[:, 0] += square * np.hstack([1 / (ones @ ones), of_tasks @ carried[0], -perpendicular * offset])
+            by_start = np.column_stack([carried @ self.starts[0], carried]) * np.sqrt(squares[row, :-1])
+            for factor, part in ((-square, cross), (1, by_start)):  # adds factor * part @ part.T
+                blas.dsyrk(factor, part.T, 1, lower, trans=True, lower=True, overwrite_c=True)
+            precisions = np.einsum("ij,ij->j", whitener, whitener) + 1e-12
+            left_out = (white_y - white_values @ start) @ whitener
+            misses += shares[row] ** 2 / square * (left_out**2 / precisions).sum()
+            widths[row] = square / shares[row] / precisions.sum()
+        mean = shares @ (means := means + from_start)
+        covariance = np.tril(lower) + np.tril(lower, -1).T - from_start.T * shares @ from_start
         covariance += (means - mean).T * shares @ (means - mean)
         mean[0] += self.y.mean()
         noise, perpendicular, _ = squares.sum(axis=1) @ self.grid[likely]

@@ -52,13 +52,13 @@ def test_the_posterior_equals_a_brute_force_mixture(monkeypatch):
     rng = np.random.default_rng(0)
     values, features, doubt = rng.normal(size=(7, 3)), rng.normal(size=(7, 9)), rng.random((7, 2)) / 10
     gram, y, grid = features @ features.T / 9, values[:6, 0] + rng.normal(size=6) / 3, hypotheses(0.1)[::7]
-    episode = Episode(values[:6], gram[:6, :6], doubt[:6], y, np.ones(3), grid)
+    episode = Episode((values[:6], gram[:6, :6], doubt[:6]), y, np.ones(3), grid)
     found = episode.posterior(np.ones((len(grid), 3)))
 
     scales, prior = scale_prior(y, np.ones(3))
     parts = []
     for noise, perpendicular, deviation in grid:
-        shared = values @ (deviation * episode.deviation_prior + (deviation > 0) * episode.slope_prior) @ values.T
+        shared = values @ (deviation * (np.eye(3) - 1 / 3) / 3 + (deviation > 0) * (0.1 / 3) ** 2) @ values.T
         shape = shared + perpendicular * gram + np.diag(noise + np.append(doubt[:6] @ [deviation > 0, deviation], 0))
         for start, row, share in zip(
             episode.starts, prior, np.append((deviation > 0) / np.array([1, 3, 3, 3]), 1), strict=True
@@ -80,7 +80,7 @@ def test_many_shots_correct_a_wrong_width(monkeypatch):
     """One hypothesis of pure noise, pinned to a scale of 1, meets values with a scale of 3."""
     monkeypatch.setattr(posterior, "scale_prior", lambda *_: (np.ones(1), np.ones((3, 1))))
     y = 3 * np.random.default_rng(0).normal(size=200)
-    episode = Episode(np.zeros((200, 1)), np.zeros((200, 200)), np.zeros((200, 2)), y, np.ones(1), np.eye(1, 3))
+    episode = Episode((np.zeros((200, 1)), np.zeros((200, 200)), np.zeros((200, 2))), y, np.ones(1), np.eye(1, 3))
     assert episode.posterior(np.ones((1, 3))).noise == pytest.approx(y.var(), rel=0.05)
 
 
