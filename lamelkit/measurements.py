@@ -25,10 +25,11 @@ BUILT_IN = {
 # The factor to g/L or mol/L, and whether it is a mass.
 _UNITS = {"mg/ml": (1, 1), "g/l": (1, 1), "mg/l": (1e-3, 1), "ug/ml": (1e-3, 1), "mol/l": (1, 0), "mmol/l": (1e-3, 0)}
 _NUMBER = r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?"
-_MISSING = ["", "na", "n/a", "#n/a", "nan"]
+_MISSING, _BOUNDS = ["", "na", "n/a", "#n/a", "nan"], ["<", ">", "≤", "≥"]
 _LABEL = r"#|no\.?|nr\.?|number|row|index|unnamed: \d+|.*(?<![a-z])(id|cas|cid|name|title|year|doi|notes?|comments?)"
 _UNIT_COLUMN = r".*(?<![a-z])units?"
 _CONDITION = rf"(.*\W|smiles_)?solvent([\W_]*(name|smiles|used|system))?|task|assay|endpoint|property|{_UNIT_COLUMN}"
+_ROOM = r"^(r\.?\s?t\.?|room( temp.*)?|ambient)$"
 _TEMPERATURE = r"(?!.*(melt|boil|crit|trans))(.*[\W_])?temp(eratur.*|[kcf]?(?![a-z]).*)|t[\W_º]*(deg)?[kcf]?\W*"
 
 
@@ -88,7 +89,7 @@ def read_support(
             sheet.reject(tasks == "", tasks.name, "names no task")
             known, sheet.task = list(tasks.unique()), tasks.groupby(tasks.str.lower()).transform("first")
             sheet.text.loc[tasks.str.lower().isin(unwanted)] = ""
-            sheet.bad = {line: cause for line, cause in sheet.bad.items() if tasks[line].lower() not in unwanted}
+            sheet.bad = {at: cause for at, cause in sheet.bad.items() if tasks[at[0]].lower() not in unwanted}
             values = sheet.merge(sheet.numbers(sheet.choose(value_column, "--value-column")).to_frame())
         else:
             known, sheet.text = list(sheet.text), sheet.text.loc[:, ~sheet.text.columns.str.lower().isin(unwanted)]
@@ -100,7 +101,7 @@ def read_support(
 
 
 class _Sheet:
-    """A table's cells by line number, with the bad rows found so far."""
+    """A table's cells by line number, with what is ``bad`` so far by line and column."""
 
     def __init__(self, path: Path, smiles_column: str = "", skip_bad: bool = False, temperature: Any = None) -> None:
         table = open_table(path, smiles_column)
@@ -118,9 +119,9 @@ class _Sheet:
         molecules, causes = try_fingerprint(list(distinct), max_size=1)
         self.smiles = pd.Series(molecules.smiles[codes], text.index)
         cause_by_line = pd.Series(codes, text.index).map(causes).dropna()
-        self.bad = {line: f"{typed[line][:200]!r}: {cause}" for line, cause in cause_by_line.items()}
-        self.bad |= {row.line: row.problem for row in rows if row.problem}
-        bounds = [row.line for row in rows if any(cell.strip(" '=") in ("<", ">", "≤", "≥") for cell in row.cells)]
+        self.bad = {(line, ""): f"{typed[line][:200]!r}: {cause}" for line, cause in cause_by_line.items()}
+        self.bad |= {(row.line, ""): row.problem for row in rows if row.problem}
+        bounds = [(row.line, "") for row in rows if any(cell.strip(" '=") in _BOUNDS for cell in row.cells)]
         self.bad |= dict.fromkeys(bounds, "a < or > makes the value a bound, not a measurement")
 
     def named(self, pattern: str) -> list[str]:
@@ -146,39 +147,46 @@ class _Sheet:
             raise ValueError(f"{self.path}: several columns hold numbers. Choose one of {names} with {option}.")
         return names[0]
 
-    def reject(self, rows: pd.Series, column: str, cause: str) -> None:
+    def reject(self, rows: Any, column: str, cause: str) -> None:
         for line, cell in self.text[column][rows].items():
-            self.bad.setdefault(line, f"{cell[:200]!r} in {column} {cause}")
+            self.bad.setdefault((line, column), f"{cell[:200]!r} in {column} {cause}")
 
-    def numbers(self, column: str) -> pd.Series:
-        text = self.text[column].str.lower().str.replace("−", "-")
+    def numbers(self, column: str, text: pd.Series | None = None) -> pd.Series:
+        """A column's numbers, or those of ``text`` cut from it. A bad cell is recorded, and becomes NaN."""
+        text = (self.text[column] if text is None else text).str.lower().str.replace("−", "-")
         numeric = text[text.str.fullmatch(_NUMBER)]
         commas = numeric[numeric.str.contains(",")]
         thousands = not self.semicolons and commas.str.fullmatch(r"[+-]?[1-9]\d{0,2},\d{3}").all()
         if len(commas) and (thousands or numeric.str.contains(".", regex=False).any()):
             unclear = "cannot be read: is the comma a decimal mark? Use one mark, and no thousands separator"
             self.reject(text.index.isin(commas.index), column, unclear)
-        values = numeric.str.replace(",", ".").astype(float).reindex(text.index)
-        self.reject(~(values.abs() < 1e100) & ~text.isin(_MISSING), column, "is not a finite number")
+            numeric = numeric.drop(commas.index)
+        values = numeric.str.replace(",", ".").astype(float).reindex(text.index).where(lambda v: v.abs() < 1e100)
+        self.reject(text.str.startswith("="), column, "is a formula with no result; save the file from a spreadsheet")
+        self.reject(values.isna() & ~text.isin(_MISSING), column, "is not a finite number")
         return values
 
-    def _kelvin(self) -> pd.Series:
-        if not (names := self.named(_TEMPERATURE)):
-            return pd.Series(np.nan, self.text.index)
-        degrees = self.numbers(names[0])
-        if re.search(r"(?i)([\W_ºp]|deg)f\W*$", names[0]):
-            return (degrees + 459.67) / 1.8
-        return degrees + 273.15 * (bool(re.search(r"(?i)([\W_ºp]|deg)c\W*$", names[0])) or degrees.min() < 150)
+    def _kelvin(self, column: str) -> pd.Series:
+        """A cell's own scale comes first, then the heading's, then what the size of the numbers suggests."""
+        text = self.text[column].str.lower().str.replace(_ROOM, "25 c", regex=True)
+        parts = text.str.extract(r"(?s)^(.*?)(?:(?<=\d)\s*(?:[°º]|deg\.?)?\s*([kcf]))?$")
+        degrees, scale = self.numbers(column, parts[0]), parts[1].astype(object)
+        headed = re.search(r"(?:[\W_ºp]|deg)([kcf])\W*$", column.lower())
+        scale = scale.fillna(headed[1] if headed else "c" if degrees[scale.isna()].min() < 150 else "k")
+        return ((degrees + scale.map({"k": 0, "c": 273.15, "f": 459.67})) / np.where(scale == "f", 1.8, 1)).round(6)
 
     def merge(self, values: pd.DataFrame) -> pd.DataFrame:
         """Stop at bad rows, keep the temperature range, and average the repeats."""
-        kelvin = self._kelvin().round(6)
-        report = "".join(f"\n  line {line}: {cause}" for line, cause in sorted(self.bad.items()))
+        temperature = self.named(_TEMPERATURE)[:1]
+        kelvin = self._kelvin(*temperature) if temperature else pd.Series(np.nan, self.text.index)
+        report = "".join(f"\n  line {line}: {cause}" for (line, _), cause in sorted(self.bad.items()))
         if self.bad and not self.skip_bad:
             raise ValueError(f"{self.path} has bad rows. Correct them, or pass --skip-bad:{report}")
-        cells = values.drop(list(self.bad)).stack().dropna().rename_axis(["line", "task"]).reset_index(name="value")
-        aside = {"bad": len(self.bad), "without a value": len(values) - len(self.bad) - cells.line.nunique()}
-        if self.range and self.named(_TEMPERATURE):
+        # A bad value costs only its own cell, so that the molecule keeps its other tasks.
+        values = values.drop([line for line, column in self.bad if column not in values])
+        cells = values.stack().dropna().rename_axis(["line", "task"]).reset_index(name="value")
+        aside = {"without a value": len(values.index.difference([*cells.line, *(line for line, _ in self.bad)]))}
+        if self.range and temperature:
             inside = cells.line.map(kelvin).between(*sorted(round(t + 273.15 * (t < 150), 6) for t in self.range))
             aside["outside the temperature range"], cells = cells.line[~inside].nunique(), cells[inside]
         elif self.range:
@@ -195,6 +203,7 @@ class _Sheet:
                 remedy = "Keep one kind, or for a support name the tasks with --task-column and --value-column."
                 raise ValueError(f"{self.path} mixes rows with a different {name} in one task. {remedy}")
         merged = cells.value.groupby(keys).mean()
-        self.notes += [f"Rows set aside as {why}: {n}{report * (why == 'bad')}" for why, n in aside.items() if n]
+        self.notes += [f"Bad rows or cells set aside: {len(self.bad)}{report}"] * bool(self.bad)
+        self.notes += [f"Rows set aside as {why}: {n}" for why, n in aside.items() if n]
         self.notes[:0] = [f"{self.path.name}: {len(merged):,} values; {len(cells) - len(merged):,} repeats averaged."]
         return merged.unstack().rename_axis(index="smiles", columns=None)

@@ -95,9 +95,9 @@ def _readings(path: Path) -> dict[str, Iterator[Row]]:
             sample = b"".join(islice((line for line in file if not line.isascii() or 0 in line), 1000)) + b"\n"
         # A few accented letters cannot tell code pages apart, so the only one offered is the Western.
         fits = from_bytes(sample[: len(sample) & -2], cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=9)
-        if not (encodings := sorted((fit.encoding for fit in fits), reverse=True)):
+        if not (encodings := sorted(fit.encoding for fit in fits)):
             raise ValueError(f"{path} is not text in a known encoding. Save it as UTF-8.")
-        code = encodings[0].replace("utf_8", "utf_8_sig")
+        code = encodings[-1].replace("utf_8", "utf_8_sig")
         readings = {mark: _delimited(path, code, mark) for mark in ",;\t"}
         readings = {"": _sdf(path, code)} if suffix in (".sdf", ".sd") else readings
         readings = {".smi": _smi(path, code)} if suffix == ".smi" else readings
@@ -128,18 +128,25 @@ def _smi(path: Path, encoding: str) -> Iterator[Row]:
 
 
 def _sheets(path: Path) -> dict[str, Iterator[Row]]:
-    def text(cell: object) -> str:
-        value, style = getattr(cell, "value", None), getattr(cell, "number_format", None) or ""
-        padded = type(value) is int and not style.strip("0")  # an id shown as 007
-        return "" if value is None else str(value).zfill(len(style) if padded else 0)
-
-    def rows(sheet: Any) -> Iterator[Row]:
-        sheet.reset_dimensions()  # some programs store a wrong size, which would cut rows off
+    def rows(results: Any, formulas: Any) -> Iterator[Row]:
+        for sheet in (results, formulas):
+            sheet.reset_dimensions()  # some programs store a wrong size, which would cut rows off
         with _workbook_errors(path):
-            yield from (Row(line, list(map(text, row))) for line, row in enumerate(sheet.rows, start=1))
+            for line, pair in enumerate(zip(results.rows, formulas.rows, strict=True), start=1):
+                yield Row(line, list(map(_cell_text, *pair)))
 
     with _workbook_errors(path):
-        return {sheet.title: rows(sheet) for sheet in load_workbook(path, read_only=True, data_only=True).worksheets}
+        books = [load_workbook(path, read_only=True, data_only=on).worksheets for on in (True, False)]
+    return {results.title: rows(results, formulas) for results, formulas in zip(*books, strict=True)}
+
+
+def _cell_text(cell: Any, formula: Any) -> str:
+    """The value, with a bound or an id's zeros that only its format shows; or a formula that has no result."""
+    if cell.value is None:
+        return str(getattr(formula.value, "text", formula.value) or "") if cell.data_type == "n" else ""
+    style = cell.number_format if cell.data_type == "n" else "General"
+    bound = "".join(re.findall(r'^["\\ ]*([<>≤≥])', style))
+    return bound + str(cell.value).zfill(len(style) if type(cell.value) is int and not style.strip("0") else 0)
 
 
 @contextmanager

@@ -2,6 +2,9 @@
 
 import csv
 import io
+import re
+from functools import reduce
+from zipfile import ZipFile
 
 import numpy as np
 import openpyxl
@@ -187,3 +190,62 @@ def test_wide_and_long_supports_agree(write):
         lk.read_support(wide, drop=["typo"])
     with pytest.raises(ValueError, match="--task-column"):
         lk.read_support(long, skip_bad=True)
+
+
+@pytest.mark.parametrize(
+    "cells", ["RT|30 °C|60C", "r.t.|303.15 K|333", "room temperature|86 °F|60", "25|30 deg C|333K"]
+)
+def test_temperatures_may_carry_their_scale(write, cells):
+    rows = [f"CCO,{cell},{y}" for cell, y in zip(cells.split("|"), [1, 2, 9], strict=True)]
+    path = write("\n".join(["smiles,temperature,y", *rows]))
+    assert values(path, temperature=(25, 30)) == {"CCO": 1.5}
+    assert values(path, temperature=(59, 61)) == {"CCO": 9}
+
+
+def test_a_row_with_an_unreadable_temperature_is_bad(write):
+    path = write("smiles,T,y\nC,reflux,1\nN,25,2\n")
+    with pytest.raises(ValueError, match="line 2: 'reflux' in T"):
+        lk.read_shots(path)
+    assert values(path, skip_bad=True) == {"N": 2}
+
+
+def test_skipping_a_bad_cell_keeps_the_molecules_other_tasks(write):
+    support = lk.read_support(write("smiles;a;b\nC;>10;1\nN;2;1,5\nO;3;2.5\nC1;4;4\nS;1e999;5\n"), skip_bad=True)
+    assert support.values.stack().dropna().to_dict() == {
+        ("C", "b"): 1,
+        ("N", "a"): 2,
+        ("O", "a"): 3,
+        ("O", "b"): 2.5,
+        ("S", "b"): 5,
+    }
+    assert "set aside: 4" in support.notes[-1]
+
+
+def test_what_a_workbook_shows_but_does_not_store(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["name", "smiles", "y"], ["=odd", "C", 1], ["b", "N", "=C2*2"], ["c", "O", 10], ["d", "S", 3]]:
+        book.active.append(row)
+    book.active["C4"].number_format, book.active["C5"].number_format = '">"0.0', "[>1]0.0;0.00"
+    book.save(path := tmp_path / "a.xlsx")
+    with pytest.raises(ValueError, match=r"line 3: '=C2\*2' in y is a formula.*\n  line 4: '>10' in y"):
+        lk.read_shots(path)
+    assert values(path, skip_bad=True) == {"C": 1, "S": 3}
+    assert next(open_table(path).rows).cells[0] == "=odd"
+
+
+def test_a_workbooks_stored_results_are_read(tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["smiles", "y"], ["C", "=1+1"], ["N", '=""']]:
+        book.active.append(row)
+    book.save(draft := io.BytesIO())
+    results = {b"1+1</f><v></v>": b"1+1</f><v>2</v>", b'<c r="B3">': b'<c r="B3" t="str">'}
+    with ZipFile(draft) as source, ZipFile(tmp_path / "a.xlsx", "w") as saved:
+        for name in source.namelist():
+            content = re.sub(rb"<v ?/>", b"<v></v>", source.read(name))
+            saved.writestr(name, reduce(lambda text, pair: text.replace(*pair), results.items(), content))
+    assert values(tmp_path / "a.xlsx") == {"C": 2}
+
+
+@pytest.mark.parametrize("name", ["acide éthanoïque", "“crude” – 5 µM ± 1 at 25 °C", "ß-Carotin™", "açúcar", "Å"])
+def test_western_names_come_back_as_typed(write, name):
+    assert next(open_table(write(f"name,smiles,y\n{name},CCO,1\n".encode("cp1252"))).rows).cells[0] == name
