@@ -18,6 +18,7 @@ _PUBLIC = {
     "model": ["Model", "load_model"],
     "molecules": ["MoleculeError"],
     "ridge": ["ridge_cv"],
+    "screening": ["predict_file"],
     "support": ["Support", "fit_support"],
     "tasks": ["TaskTable"],
 }

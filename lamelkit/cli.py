@@ -1,18 +1,11 @@
 """The ``lamelkit`` command. Each subcommand imports what it needs, so that ``--help`` is quick."""
 
-import csv
 import sys
 from argparse import ArgumentParser, Namespace
-from contextlib import nullcontext
-from io import TextIOWrapper
-from itertools import islice
-from math import isnan
 from pathlib import Path
 
 import lamelkit as lk
-from lamelkit.outputs import as_text, check_output, whole_file
-
-CHUNK = 1_000
+from lamelkit.outputs import check_output
 
 
 def _book(options: Namespace) -> None:
@@ -40,30 +33,10 @@ def _fit(options: Namespace) -> None:
 
 
 def _predict(options: Namespace) -> None:
-    from tqdm import tqdm
-
-    from lamelkit.tables import open_table
-
     if options.output:
-        check_output(options.output, [options.model, options.molecules])
-    table, model = open_table(options.molecules, options.smiles_column), lk.load_model(options.model)
-    added = [f"lamelkit_{name}" if name in table.header else name for name in model.predict([])]
-    text = {"encoding": "utf-8", "newline": ""}
-    if isinstance(sys.stdout, TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8", newline="")
-    with whole_file(options.output, "x", **text) if options.output else nullcontext(sys.stdout) as file:
-        writer, total, failed = csv.writer(file), 0, 0
-        writer.writerow([*map(as_text, table.header), *added])
-        rows = iter(tqdm(table.rows, unit=" rows", disable=None, delay=1, leave=False))
-        while chunk := list(islice(rows, CHUNK)):
-            found = model.predict(["" if row.problem else row.cells[table.smiles] for row in chunk])
-            for row, (*numbers, note) in zip(chunk, found.fillna({"support_values": 0}).itertuples(False), strict=True):
-                usable = not isnan(numbers[0])
-                cells = [f"{number:.7g}" if usable else "" for number in numbers]
-                writer.writerow([*map(as_text, row.cells), *cells, row.problem or note])
-                total, failed = total + 1, failed + (not usable)
-    summary = f"Predicted {model.target} in {model.unit} for {total - failed:,} of {total:,} rows."
-    print(summary + f" {failed:,} could not be used; their notes say why." * bool(failed), file=sys.stderr)
+        check_output(options.output, [options.model])
+    summary = lk.predict_file(lk.load_model(options.model), options.molecules, options.output, options.smiles_column)
+    print(summary, file=sys.stderr)
 
 
 def _parser() -> ArgumentParser:
@@ -78,9 +51,7 @@ def _parser() -> ArgumentParser:
     fit.add_argument("--target", metavar="COLUMN", help="the column to learn, if several hold numbers")
     fit.add_argument("--method", choices=["bayesian", "lamel", "ridge"], default="bayesian")
     fit.add_argument("--unit", help="mg/mL, g/L, mg/L, ug/mL, mol/L or mmol/L to convert; log; or other")
-    fit.add_argument(
-        "--temperature", nargs=2, type=float, metavar=("LOW", "HIGH"), help="the range to keep, in °C or K"
-    )
+    fit.add_argument("--temperature", nargs=2, type=float, metavar=("LOW", "HIGH"), help="the range to keep; °C or K")
     fit.add_argument("--drop", action="append", default=[], metavar="TASK", help="leave a support task out; repeatable")
     fit.add_argument("--skip-bad", action="store_true", help="list bad rows and go on without them")
     for part in ("task", "value"):

@@ -2,25 +2,28 @@
 
 import json
 from dataclasses import dataclass, fields, is_dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, cpu_count, delayed
 from scipy import sparse
 
 from lamelkit.attributions import Attribution, attribute
 from lamelkit.bayesian import BayesianPredictor
 from lamelkit.covariance import Factors
-from lamelkit.graphlets import Fingerprints, fingerprint, graphlet_sizes, locate, try_fingerprint
+from lamelkit.graphlets import Fingerprints, graphlet_sizes, locate, try_fingerprint
 from lamelkit.joint import Surfaces, Variation
 from lamelkit.kernel import Scaling
-from lamelkit.molecules import Molecule, as_list, parent
+from lamelkit.molecules import Molecule, as_list, canonical, parent, parse
 from lamelkit.outputs import whole_file
 from lamelkit.posterior import Posterior
 
 FORMAT = 1
+PART, PARTS_WORTH_WORKERS, MAX_WORKERS = 1_000, 10, 8
 
 
 class LinearPredictor(NamedTuple):
@@ -58,7 +61,14 @@ class Model:
 
         There is a row for each SMILES or ``Mol``. An unusable one has only its cause, as the note.
         """
-        molecules, predictor, (counts, parents) = as_list(molecules), self.predictor, self._lookup
+        molecules, predict = as_list(molecules), delayed(self._predict)
+        # This fills the caches, so that workers are handed them instead of each making its own.
+        empty, parts = self._predict([]), [molecules[i : i + PART] for i in range(0, len(molecules), PART)]
+        workers = min(cpu_count(), MAX_WORKERS) if len(parts) >= PARTS_WORTH_WORKERS else 1
+        return pd.concat(Parallel(workers)(map(predict, parts)) or [empty], ignore_index=True)
+
+    def _predict(self, molecules: list) -> pd.DataFrame:
+        predictor, (counts, parents) = self.predictor, self._lookup
         found, problems = try_fingerprint(molecules, self.max_size)
         good = np.delete(np.arange(len(molecules)), list(problems))
         found, new = found[good], locate(found.ids, self.seen_ids) < 0
@@ -76,13 +86,9 @@ class Model:
             "the support has it only as another salt form or stereoisomer": other_form,
             f"in {self.unit.partition(',')[0]}": ["," in self.unit] * len(good),  # only after a conversion
         }
-        notes = [
-            "; ".join(text for text, on in zip(flags, row, strict=True) if on)
-            for row in zip(*flags.values(), strict=True)
-        ]
-        table = pd.DataFrame(
-            {"prediction": mean, "lower": mean - half, "upper": mean + half, "unseen_share": unseen}, good
-        )
+        notes = ["; ".join(compress(flags, row)) for row in zip(*flags.values(), strict=True)]
+        numbers = {"prediction": mean, "lower": mean - half, "upper": mean + half, "unseen_share": unseen}
+        table = pd.DataFrame(numbers, good)
         table["support_values"] = pd.array([counts.get(smiles, 0) for smiles in found.smiles], "Int64")
         table = table.reindex(range(len(molecules)))
         table["note"] = pd.Series(dict(zip(good, notes, strict=True)) | problems, dtype=object)
@@ -102,6 +108,8 @@ class Model:
 
 # These classes' names and fields are the file format: a change needs a new FORMAT and a migration.
 _STORED = [Model, LinearPredictor, BayesianPredictor, Posterior, Surfaces, Variation, Factors, Scaling, Fingerprints]
+# Another RDKit release may spell a canonical SMILES differently. A model lists each up to three times.
+_respell = lru_cache(2**16)(lambda smiles: canonical(parse(smiles)))
 
 
 def _pack(value: Any, arrays: dict[str, Any]) -> Any:
@@ -123,8 +131,8 @@ def _unpack(value: Any, arrays: Any) -> Any:
     ((kind, content),) = value.items()
     if kind == "array":
         return arrays[content]
-    if kind == "smiles":  # another RDKit release may spell a canonical SMILES differently
-        return fingerprint(arrays[content].tobytes().decode().splitlines(), max_size=1).smiles
+    if kind == "smiles":
+        return np.array(list(map(_respell, arrays[content].tobytes().decode().splitlines())), object)
     if kind == "sparse":
         matrix = sparse.csr_matrix(tuple(_unpack(part, arrays) for part in content[:3]), content[3])
         matrix.check_format()

@@ -63,9 +63,9 @@ def canonical(mol: Chem.Mol) -> str:
             atom.SetAtomMapNum(0)
         Chem.AssignStereochemistry(mol, cleanIt=True, force=True)
         smiles = Chem.MolToSmiles(mol)
-    if "@" in smiles and any(group.GetGroupType() != Chem.STEREO_ABSOLUTE for group in mol.GetStereoGroups()):
-        fields = Chem.CXSmilesFields.CX_ENHANCEDSTEREO
-        return Chem.MolToCXSmiles(mol, Chem.SmilesWriteParams(), fields)
+    groups = mol.GetStereoGroups() if "@" in smiles else []
+    if len(groups) and any(group.GetGroupType() != Chem.STEREO_ABSOLUTE for group in groups):
+        return Chem.MolToCXSmiles(mol, Chem.SmilesWriteParams(), Chem.CXSmilesFields.CX_ENHANCEDSTEREO)
     return smiles
 
 

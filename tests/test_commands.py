@@ -13,7 +13,7 @@ import pandas as pd
 import pytest
 
 import lamelkit as lk
-from lamelkit import cli
+from lamelkit import cli, model, screening
 from lamelkit.measurements import LOG_S
 
 STORED = Path(__file__).parent / "stored"
@@ -107,8 +107,16 @@ def test_no_rows_give_only_a_header(folder, tmp_path):
 def test_chunk_size_and_row_order_do_not_matter(folder, chains, tmp_path, monkeypatch, chunk):
     smiles = [*chains[:20], "bad", "CCO"]
     expected = predict(folder, "\n".join(["smiles", *smiles]), tmp_path)
-    monkeypatch.setattr(cli, "CHUNK", chunk)
+    monkeypatch.setattr(screening, "CHUNK", chunk)
     assert predict(folder, "\n".join(["smiles", *smiles[::-1]]), tmp_path)[:0:-1] == expected[1:]
+
+
+def test_worker_processes_give_the_same_rows(folder, chains, tmp_path, monkeypatch):
+    text = "\n".join(["smiles", *chains[:40], "bad", "CCO"])
+    expected = predict(folder, text, tmp_path)
+    monkeypatch.setattr(model, "PART", 4)
+    monkeypatch.setattr(model, "cpu_count", lambda: 2)
+    assert predict(folder, text, tmp_path) == expected
 
 
 @pytest.mark.parametrize("values", [[12.0, 0.5, 80], [0.1, 0.02, 0.3, 0.004, 0.5], [-40.0, -50]])
@@ -121,8 +129,8 @@ def test_values_that_are_not_log_s_are_refused(energies, values):
 def test_a_converted_unit_is_stated_in_the_output(folder, tmp_path):
     (tmp_path / "shots.csv").write_text("smiles,s\nCCO,10\nCCC,1\nCCN,30\n")
     shots = lk.read_shots(tmp_path / "shots.csv", unit="g/L")
-    model = lk.fit_model(shots, lk.read_support(folder / "support.csv"), "ridge").model
-    assert model.predict(["CCO"]).note[0] == "in log mol/L"
+    fit = lk.fit_model(shots, lk.read_support(folder / "support.csv"), "ridge")
+    assert fit.model.predict(["CCO"]).note[0] == "in log mol/L"
 
 
 @pytest.mark.parametrize(("rows", "status"), [("", 1), ("CCO,-33", 0), ("C,1\nN,1\nO,1", 1), ("C,inf\nN,2", 1)])
@@ -148,7 +156,7 @@ def test_an_interrupted_output_leaves_the_old_one(folder, tmp_path, monkeypatch)
             raise KeyboardInterrupt
         return cell
 
-    monkeypatch.setattr(cli, "as_text", interrupt)
+    monkeypatch.setattr(screening, "as_text", interrupt)
     (tmp_path / "out.csv").write_text("old")
     assert run("predict", folder / "model", folder / "support.csv", "-o", tmp_path / "out.csv") == 130
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"out.csv": "old"}
