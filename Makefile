@@ -28,13 +28,12 @@ check: $(READY)
 refresh: $(READY)
 	rm -rf _build/refresh
 	$(BIN)/lamelkit book $(CHAPTERS) --strict --out _build/refresh
-	cp _build/refresh/executed/*.ipynb notebooks/
-	cp _build/refresh/results/*.csv data/results/
+	$(BIN)/python scripts/adopt_build.py _build/refresh
 	$(BIN)/python scripts/draw_overview.py
 
 benchmark: $(READY)
 	$(UV) venv --quiet --allow-existing --python 3.11 .venv-benchmark
-	$(UV) pip install --quiet --python .venv-benchmark -c constraints.txt -e . -r benchmarks/requirements.txt
+	$(UV) pip install --quiet --compile-bytecode --python .venv-benchmark -c constraints.txt -e . -r benchmarks/requirements.txt
 	.venv-benchmark/bin/python benchmarks/run.py $(PARTS)
 
 dft: $(UV)
@@ -53,5 +52,5 @@ $(UV):
 
 $(READY): pyproject.toml constraints.txt | $(UV)
 	$(UV) venv --quiet --allow-existing --python 3.11 .venv
-	$(UV) pip install --quiet --python .venv -c constraints.txt -e ".[book,dev]"
+	$(UV) pip install --quiet --compile-bytecode --python .venv -c constraints.txt -e ".[book,dev]"
 	touch $@

@@ -10,6 +10,7 @@ import re
 import sys
 from collections.abc import Callable
 from importlib.metadata import distribution
+from multiprocessing import active_children
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -138,10 +139,10 @@ def joint_support() -> dict:
     lk.fingerprint(["C"])
     seconds, support = timed(lambda: fit(frame))
     shots = lk.load_boobier().ethanol.dropna()[:100]
-    adapt, model = timed(lambda: lk.BayesianLAMeL(support).fit(shots.index, shots), 7)
+    adapt, model = timed(lambda: lk.BayesianLAMeL(support).fit(shots.index, shots), 51)
     counts = lk.fingerprint(shots.index, 7)
-    ready = timed(lambda: lk.BayesianLAMeL(support).fit(counts, shots), 7)[0]
-    explain = timed(lambda: model.explain("CCCc1nn(C)c2c(=O)[nH]c(-c3cc(S(=O)(=O)N4CCN(C)CC4)ccc3OCC)nc12"), 7)[0]
+    ready = timed(lambda: lk.BayesianLAMeL(support).fit(counts, shots), 51)[0]
+    explain = timed(lambda: model.explain("CCCc1nn(C)c2c(=O)[nH]c(-c3cc(S(=O)(=O)N4CCN(C)CC4)ccc3OCC)nc12"), 51)[0]
     return {"seconds": seconds, "adapt": adapt, "ready": ready, "explain": explain}
 
 
@@ -168,5 +169,6 @@ if __name__ == "__main__":
     with contextlib.redirect_stdout(io.StringIO()):
         measured = globals()[sys.argv[1]](*sys.argv[2:])
     # getrusage would include the parent's peak, which survives exec.
-    megabytes = int(re.findall(r"VmHWM:\s+(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+    statuses = [Path(f"/proc/{pid}/status").read_text() for pid in ["self", *(c.pid for c in active_children())]]
+    megabytes = sum(map(int, re.findall(r"VmHWM:\s+(\d+)", "".join(statuses)))) / 1024
     print(json.dumps(measured | {"megabytes": megabytes}))

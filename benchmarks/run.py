@@ -1,10 +1,11 @@
 """Run the benchmarks on Linux, and write the tables of book/benchmarks.md to data/benchmarks/.
 
-python benchmarks/run.py [peers] [scale] [bayesian] [commands]
+python benchmarks/run.py [peers] [scale] [bayesian] [commands] [book]
 """
 
 import json
 import os
+import re
 import subprocess
 import sys
 from itertools import cycle, islice
@@ -87,7 +88,15 @@ def commands() -> list[dict]:
     return rows
 
 
+def book() -> list[dict]:
+    out = HERE.parent / "_build" / "benchmark"
+    command = [HERE.parent / ".venv" / "bin" / "lamelkit", "book", "--strict", "--out", out]
+    seconds, printed = timed(lambda: subprocess.check_output(command, text=True))
+    chapters = [{"job": name, "seconds": took} for name, took in re.findall(r"(\w+): done in (\d+) s", printed)]
+    return [*chapters, {"job": "the whole book, pages included", "seconds": f"{seconds:.0f}"}]
+
+
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (peers, scale, bayesian, commands)}
+    parts = {part.__name__: part for part in (peers, scale, bayesian, commands, book)}
     for name in sys.argv[1:] or parts:
         pd.DataFrame(parts[name]()).to_csv(HERE.parent / "data" / "benchmarks" / f"{name}.csv", index=False)

@@ -4,8 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from hashlib import sha256
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from time import perf_counter
@@ -27,13 +26,6 @@ def chapter_names() -> list[str]:
     contents = yaml.safe_load((SOURCES / "_toc.yml").read_text(encoding="utf-8"))
     files = [Path(entry["file"]) for part in contents["parts"] for entry in part["chapters"]]
     return [file.name for file in files if file.parent.name == "notebooks"]
-
-
-def stamp(notebook: NotebookNode, results: Path) -> dict[str, str]:
-    """Digests of the code and results behind a notebook's outputs, to tell when they are stale."""
-    code = "\n".join(cell.source for cell in notebook.cells if cell.cell_type == "code")
-    texts = {"code": code, "results": results.read_text(encoding="utf-8")}
-    return {name: sha256(text.encode()).hexdigest()[:16] for name, text in texts.items()}
 
 
 def build(chapters: list[str], out: Path, strict: bool = False) -> None:
@@ -94,11 +86,7 @@ def _execute_all(sources: dict[str, NotebookNode], stage: Path, strict: bool) ->
             tqdm.write(f"{name}: done in {perf_counter() - started:.0f} s")
 
     with progress, ThreadPoolExecutor(workers) as pool:
-        try:
-            for job in as_completed([pool.submit(run, name) for name in sources]):
-                job.result()
-        finally:
-            pool.shutdown(cancel_futures=True)
+        list(pool.map(run, sources))  # an error cancels the chapters that have not begun
 
 
 def _execute(name: str, notebook: NotebookNode, stage: Path, env: dict[str, str], progress: tqdm) -> tuple[str, str]:
@@ -126,7 +114,6 @@ def _execute(name: str, notebook: NotebookNode, stage: Path, env: dict[str, str]
             cell.execution_count = done.execution_count
             cell.outputs = [output for output in done.outputs if output.get("name") != "stderr"]
     notebook.metadata.language_info = {"name": "python", "pygments_lexer": "ipython3"}
-    notebook.metadata.lamelkit = stamp(notebook, stage / "results" / f"{name}.csv")
     nbformat.write(notebook, page)
     shutil.copy(page, stage / "executed")
     return "", ""

@@ -61,9 +61,8 @@ def make_split(
     pool, test = cut(table.tasks[target], seed + 123)
     others = enumerate((name, task) for name, task in table.large_tasks().items() if name != target)
     support = replace(table, tasks={name: t if whole_support else cut(t, seed + i + 2)[0] for i, (name, t) in others})
-    return Split(
-        target, seed, support.hide(table.molecules.smiles[test.rows]) if new_molecules else support, pool
-    ), test
+    hidden = support.hide(table.molecules.smiles[test.rows]) if new_molecules else support
+    return Split(target, seed, hidden, pool), test
 
 
 def sweep(
@@ -97,13 +96,9 @@ def run_episodes(split: Split, test: Task, methods: Mapping, shots: Sequence[int
     """Score each method at each shot count on one split."""
     molecules, draws, rows = split.support.molecules[test.rows], list(map(split.shots, shots)), []
     for (name, estimator), (X, y) in product({name: method(split) for name, method in methods.items()}.items(), draws):
-        row, model, started = (
-            {"target": split.target, "method": name, "shots": len(y)},
-            clone(estimator),
-            perf_counter(),
-        )
-        model.fit(X, y)
-        row |= {"seed": split.seed, "seconds": perf_counter() - started}
+        started, model = perf_counter(), clone(estimator).fit(X, y)
+        row = {"target": split.target, "method": name, "shots": len(y), "seed": split.seed}
+        row["seconds"] = perf_counter() - started
         errors = model.predict(molecules) - test.values
         row |= {"mae": np.abs(errors).mean(), "rmse": np.sqrt(np.mean(errors**2))}
         row["r2"] = 1 - np.mean(errors**2) / (test.values.var() or np.nan)

@@ -56,10 +56,9 @@ def fit_model(shots: Measurements, support: Measurements, method: str = "bayesia
     if not (table := table.select(name for name in table.tasks if name not in copied)).tasks:
         raise ValueError(f"No support task is left: the shots copy {copied}, or all were dropped.")
 
-    with tqdm(total=2 + N_FOLDS, desc="fitting and validating", disable=None, leave=False) as progress:
-        estimators = _estimators(table, method)
-        fitted = clone(estimators[method]).fit(X, y)
-        progress.update(2)
+    with tqdm(total=2 * N_FOLDS, desc="fitting and validating", disable=None, leave=False) as progress:
+        fitted = clone((estimators := _estimators(table, method))[method]).fit(X, y)
+        progress.update(N_FOLDS)
         found = _validate(estimators, table, X, y, progress)
 
     measured, weights = table.to_frame().count(axis=1), getattr(fitted, "task_weights_", pd.Series(dtype=float))
@@ -136,7 +135,6 @@ def _verdict(errors: pd.DataFrame, method: str) -> str:
         gain = sizes[sizes[["ridge", "mean"]].mean().idxmin()] - sizes["elsewhere" if method == "ridge" else method]
         clear = abs(gain.mean()) > stats.t.ppf(0.95, len(gain) - 1) * gain.sem()
         findings.append(("helps" if gain.mean() > 0 else "hurts") if clear else "makes no clear difference")
-    return (
-        f"Against the better of ridge and the mean, the support {findings[0]} for molecules like your shots. "
-        f"For molecules that it has not measured, it {findings[1]}."
-    ) + " This model does worse than the mean of the shots." * bool(mae[method] > mae["mean"])
+    verdict = f"Against the better of ridge and the mean, the support {findings[0]} for molecules like your shots. "
+    verdict += f"For molecules that it has not measured, it {findings[1]}."
+    return verdict + " This model does worse than the mean of the shots." * bool(mae[method] > mae["mean"])

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from itertools import cycle
+from itertools import cycle, product
 from typing import Any
 
 import matplotlib.pyplot as plt
@@ -53,15 +53,13 @@ def curves(
     by: str = "target",
     paper: pd.DataFrame | None = None,
     ylabel: str = SOLUBILITY_ERROR,
-    columns: int = 2,
-    log: bool = False,
-    sharey: bool | str = False,
+    **layout: Any,
 ) -> None:
     """MAE against shots, a panel for each value of ``by``, with a standard error over seeds; ``paper`` as rings."""
     variants, names = cycle(_VARIANTS), methods or results.method.unique()
     styles = {name: STYLES.get(name) or (name, *next(variants)) for name in names}
     groups = list(results.groupby(by, sort=False))
-    axes = panels(len(groups), columns, sharey=sharey)
+    axes = panels(len(groups), **layout)
     for ax, (title, group) in zip(axes, groups, strict=True):
         for name, (label, colour, marker) in styles.items():
             own = group[group.method == name].groupby(["shots", "seed"]).mae.mean().groupby("shots")
@@ -72,7 +70,7 @@ def curves(
                 theirs = paper[(paper.target == title) & (paper.method == name)]
                 ring = {"facecolors": "none", "edgecolors": colour, "label": f"{label}, paper"}
                 ax.scatter(theirs.shots, theirs.mae, s=70, **ring)  # type: ignore[arg-type]
-        ax.set(title=title, xscale="log", yscale="log" if log else "linear")
+        ax.set(title=title, xscale="log")
         ticks = np.unique(group.shots)
         ticks = ticks if len(ticks) < 8 else np.intersect1d(ticks, [5, 10, 20, 50, 100])
         ax.set_xticks(ticks, map(str, ticks))
@@ -87,9 +85,6 @@ def curves(
 def paper_table(comparison: pd.DataFrame, target: str) -> pd.DataFrame:
     """One target of :func:`lamelkit.results.beside_paper`, laid out as the SI prints it."""
     text = "{mae:.2f} ± {sem:.2f} ({ci_low:.2f}, {ci_high:.2f})"
-    cells = {
-        (STYLES[method][0], source): comparison[source].loc[target, method].apply(text.format_map, axis=1)
-        for method in ("lamel", "ridge")
-        for source in ("ours", "paper")
-    }
+    rows, cases = comparison.loc[target], product(["lamel", "ridge"], ["ours", "paper"])
+    cells = {(STYLES[name][0], by): rows[by].loc[name].apply(text.format_map, axis=1) for name, by in cases}
     return pd.DataFrame(cells).sort_index().rename_axis(columns=[target, None])

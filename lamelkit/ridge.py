@@ -63,9 +63,7 @@ def ridge_cv(X: Any, Y: np.ndarray, folds: np.ndarray, paper: bool = False) -> R
     first α if some fold has one row and so no R². With a single fold nothing can be held out, and α is 1.
     """
     if min(X.shape) > MAX_GRAM_SIZE:
-        raise ValueError(
-            f"Of {X.shape} molecules and graphlets, one must be at most {MAX_GRAM_SIZE:,}. Lower max_size."
-        )
+        raise ValueError(f"Molecules and graphlets, {X.shape}, are both past {MAX_GRAM_SIZE:,}. Lower max_size.")
     dual, sizes = X.shape[0] <= X.shape[1], np.bincount(folds)
     matrix, rhs = (gram(X), Y) if dual else (gram(X.T), X.T @ Y)
     loss = np.zeros((len(ALPHAS), Y.shape[1]))

@@ -4,7 +4,7 @@
 #     display_name: Python 3
 #     language: python
 #     name: python3
-#   needs: bigsoldb
+#   needs: bigsoldb, baselines
 # ---
 
 # %% [markdown]
@@ -67,6 +67,7 @@ examples = {"benzoic acid": "OC(=O)c1ccccc1", "caffeine": "Cn1cnc2c1c(=O)n(C)c(=
 examples["a silyl ether"] = "C[Si](C)(C)OCc1ccccc1"
 explained = {name: model.explain(smiles) for name, smiles in examples.items()}
 figure = lk.draw_attributions(explained, label="contribution to log S in acetone (mol/L)")
+
 # %%
 parts = {n: (e.intercept, e.atoms.contribution.sum(), e.measured) for n, e in explained.items()}
 parts = pd.DataFrame(parts, ["intercept", "atoms", "own measurements"]).T
@@ -131,6 +132,16 @@ plots.curves(
 # solvent, water included. At 5 shots in water it about matches the plain methods. It gains most for
 # the alcohols, which have close relatives in the support.
 #
+# [The baselines chapter](baselines.ipynb) ran joint ridge, LAMeL's strongest rival in the SI, on
+# four of these solvents.
+
+# %%
+pooled = results.load("baselines").query("method == 'joint'")
+results.paired(pd.concat([main, pooled]), "bayesian", "joint", "target")
+
+# %% [markdown]
+# *Mean MAE over the shot counts that both chapters use.* The Bayesian model is ahead in all four.
+#
 # ## Where the gain comes from
 #
 # We go from LAMeL to the full model one ingredient at a time, on four solvents and three seeds.
@@ -194,6 +205,11 @@ def scaffold_split(target: str, seed: int) -> tuple:
     return lk.Split(target, seed, support, pool), test
 
 
+def error_and_coverage(episodes: pd.DataFrame, error: str) -> pd.DataFrame:
+    columns = [error, "coverage90"]
+    return episodes.pivot_table(columns, "method", "shots")[columns].round(3).fillna("")
+
+
 rivals = {
     "lamel": lambda split: lk.LAMeL(lk.fit_support(split.support, 5, paper=True)),
     "mean": METHODS["mean"],
@@ -201,9 +217,7 @@ rivals = {
 splits = [scaffold_split(*case) for case in product(table.tasks, range(ablation_seeds))]
 jobs = (delayed(run_episodes)(*pair, method | rivals, [10, 50]) for pair in splits)
 by_scaffold = pd.concat(Parallel(-1)(jobs)).assign(dataset="bigsoldb-scaffolds", molecules="new")
-by_scaffold.pivot_table(["mae", "coverage90"], "method", "shots")[["mae", "coverage90"]].round(
-    3
-).fillna("")
+error_and_coverage(by_scaffold, "mae")
 
 # %%
 levels = [0.2, 0.4, 0.6, 0.8, 0.9, 0.95, 0.99]
@@ -227,6 +241,7 @@ ax.axline((0.5, 0.5), slope=1, color="grey", linewidth=0.8)
 ax.set(xlabel="stated probability", ylabel="share of test values inside")
 ax.legend()
 plt.show()
+
 # %%
 by_solvent = ours.groupby(["molecules", "target"]).coverage90.mean().groupby("molecules")
 results.means(ours, "molecules", "coverage90").assign(**{"worst solvent": by_solvent.min()})
@@ -317,8 +332,8 @@ results.means(elsewhere.dropna(subset="coverage90"), ["dataset", "molecules"], "
 
 # %% [markdown]
 # *MAE, in eV and in log mol/L; then the share of test values inside the 90% interval.* It is ahead
-# of LAMeL on both, at every shot count. The intervals hold, except that with 5 shots on the DFT
-# subset they are too cautious.
+# of LAMeL on both, at every shot count. The intervals hold, and are a little cautious with 5 shots
+# on the DFT subset.
 #
 # ## A test from outside
 #
@@ -338,9 +353,7 @@ methods = {
 }
 transfer = run(lk.TaskTable.from_frame(outside, 7), methods, shots=[10, 50], n_jobs=1)
 transfer = transfer.assign(dataset="boobier-from-bigsoldb", molecules="new")
-transfer.pivot_table(["rmse", "coverage90"], "method", "shots")[["rmse", "coverage90"]].round(
-    3
-).fillna("")
+error_and_coverage(transfer, "rmse")
 
 # %% [markdown]
 # *RMSE in log mol/L.* The gain is modest, as it always is for new molecules, and the intervals

@@ -135,9 +135,8 @@ plots.curves(as_split, ["lamel", "ridge"], columns=4)
 
 # %%
 gain = results.paired(as_split, "lamel", "ridge", by=["shots", "target"])
-gain.verdict.unstack("shots")[[5, 10, 20, 50, 100]].apply(pd.Series.value_counts).fillna(0).astype(
-    int
-)
+verdicts = gain.verdict.unstack("shots")[[5, 10, 20, 50, 100]]
+verdicts.apply(pd.Series.value_counts).fillna(0).astype(int)
 
 # %% [markdown]
 # *The number of solvents where LAMeL is better or worse than ridge, by a paired 95% interval.* From

@@ -39,7 +39,8 @@ from lamelkit import plots, results
 from lamelkit.graphlets import try_fingerprint
 from lamelkit.plots import say
 
-curves = partial(plots.curves, ylabel="test MAE (eV)", log=True, columns=3, sharey=True)
+layout = {"columns": 3, "sharey": True, "subplot_kw": {"yscale": "log"}}
+curves = partial(plots.curves, ylabel="test MAE (eV)", **layout)
 
 # %%
 energies = lk.load_qm9(published_file)

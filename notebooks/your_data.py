@@ -15,7 +15,7 @@
 #
 # ```bash
 # papermill notebooks/your_data.ipynb mine.ipynb \
-#     -p shots_file measured.csv -p molecules_file todo.csv
+#     -p shots_file measured.csv -p molecules_file todo.csv -p predictions_file out.csv
 # ```
 #
 # [The command line](../book/command-line.md) does the same without a notebook, and that page
@@ -25,12 +25,14 @@
 shots_file = None  # your measurements; None takes twelve from a solvent held out of BigSolDB
 support = "bigsoldb"  # or "boobier", "qm9" (the recomputed DFT subset), or a file
 molecules_file = None  # the molecules to predict; None takes the examples below
+predictions_file = None  # a CSV to write, with the rows of molecules_file and their predictions
 explain = None  # SMILES to look at closely; None takes the first three molecules
 method = "bayesian"  # or "lamel", "ridge"
 shots_options = {}  # for read_shots, such as {"target": "solubility", "unit": "mg/mL"}
 support_options = {}  # for read_support, such as {"drop": ["water"]}
 
 # %%
+from itertools import compress, islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -40,6 +42,7 @@ import pandas as pd
 
 import lamelkit as lk
 from lamelkit import plots, results
+from lamelkit.outputs import check_output
 from lamelkit.plots import say
 from lamelkit.tables import open_table
 
@@ -50,6 +53,10 @@ from lamelkit.tables import open_table
 # random. That solvent is then left out of the support, so it stands for a new one.
 
 # %%
+if predictions_file:
+    if molecules_file is None:
+        raise ValueError("predictions_file needs a molecules_file.")
+    check_output(Path(predictions_file), filter(None, [shots_file, support, molecules_file]))
 with TemporaryDirectory() as folder:
     if shots_file is None:
         shots_file = Path(folder, "butanone.csv")
@@ -132,29 +139,28 @@ if molecules_file is None:
     smiles, labels = list(wanted.values()), list(wanted)
 else:
     table = open_table(Path(molecules_file))
-    smiles = labels = ["" if row.problem else row.cells[table.smiles] for row in table.rows]
+    smiles = labels = ["" if r.problem else r.cells[table.smiles] for r in islice(table.rows, 50)]
+if predictions_file:
+    say("{}", lk.predict_file(model, molecules_file, predictions_file))
 predictions = model.predict(smiles).set_axis(labels)
-predictions.head(50).round(2)
+predictions.round(2)
 
 # %% [markdown]
-# *The first 50 rows.* `lower` and `upper` bound the 90% interval. `unseen_share` is the part of
-# the molecule's graphlet occurrences that neither support nor shots contain, and `support_values`
-# counts the tasks that have measured it. A molecule with no such values and many unseen graphlets
-# is an extrapolation, and its interval widens.
+# *Up to 50 rows; `predictions_file` gets them all.* `lower` and `upper` bound the 90% interval.
+# `unseen_share` is the part of the molecule's graphlet occurrences that neither support nor shots
+# contain, and `support_values` counts the tasks that have measured it. A molecule with no such
+# values and many unseen graphlets is an extrapolation, and its interval widens.
 #
 # ## A closer look
 
 # %%
-usable = [
-    pair
-    for pair, ok in zip(
-        zip(labels, smiles, strict=True), predictions.prediction.notna(), strict=True
-    )
-    if ok
-]
+usable = list(compress(zip(labels, smiles, strict=True), predictions.prediction.notna()))
 chosen = {text: text for text in explain} if explain else dict(usable[:3])
+if not chosen:
+    raise ValueError("None of these molecules could be used. The notes above say why.")
 explained = {name: model.explain(text) for name, text in chosen.items()}
 figure = lk.draw_attributions(explained, label=f"contribution ({unit})")
+
 # %%
 parts = {
     n: (e.intercept, e.atoms.contribution.sum(), e.measured, e.prediction)

@@ -20,7 +20,7 @@ fi
 
 newest=$(find ~/.pyenv/versions -path '*/3.1[2-9]*/bin/python3' 2>/dev/null | sort -V | tail -n 1 || true)
 "$uv" venv --quiet --python "${NEWEST_PYTHON:-${newest:-python3}}" base
-"$uv" pip install --quiet --python base "lamelkit @ $source" pytest
+"$uv" pip install --quiet --compile-bytecode --python base "lamelkit @ $source" pytest
 base/bin/python -c 'import sys, numpy, pandas; print(sys.version, "NumPy", numpy.__version__, "pandas", pandas.__version__)'
 base/bin/python -c 'import lamelkit as lk; lk.load_qm9()["M06_TZP"][::60].to_csv("shots.csv")'
 base/bin/lamelkit fit shots.csv --support qm9 -o model | tail -n 8
@@ -29,6 +29,6 @@ cp -r "$root/tests" .
 base/bin/pytest -q -p no:cacheprovider tests/test_{ridge,lamel,bayesian,reading,commands}.py
 
 "$uv" venv --quiet --python 3.11 book
-"$uv" pip install --quiet --python book -c "$root/constraints.txt" "lamelkit[book] @ $source"
+"$uv" pip install --quiet --compile-bytecode --python book -c "$root/constraints.txt" "lamelkit[book] @ $source"
 book/bin/lamelkit book setup --strict --out site
 test -s site/html/index.html -a -s site/results/setup.csv

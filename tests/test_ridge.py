@@ -46,7 +46,7 @@ def test_paper_rule_takes_the_first_alpha_below_ten_rows():
 def test_the_gram_matrix_is_the_smaller_one_and_has_a_limit(monkeypatch):
     monkeypatch.setattr(ridge, "MAX_GRAM_SIZE", 10)
     assert ridge_cv(*problem(50, 10), np.arange(50) % 5).coef.shape == (10, 2)
-    with pytest.raises(ValueError, match="at most 10"):
+    with pytest.raises(ValueError, match="both past"):
         ridge_cv(*problem(50, 11), np.arange(50) % 5)
 
 

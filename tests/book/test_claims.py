@@ -175,9 +175,11 @@ def test_bayesian_coverage(solvents, load):
     assert means(ours, "molecules", "coverage90").stack().between(0.86, 0.94).all()
     assert ours.groupby(["molecules", "target"]).coverage90.mean().min() > 0.85
     others = load("bayesian", where="dataset != 'bigsoldb' and method == 'bayesian'")
-    assert others.groupby(["dataset", "molecules"]).coverage90.mean().between(0.8, 0.97).all()
-    by_shots = means(others, ["dataset", "molecules"], "coverage90").stack().dropna()
-    assert by_shots.drop(("qm9-recomputed", "as-split", 5)).between(0.8, 0.97).all()  # the chapter names that one
+    assert means(others, ["dataset", "molecules"], "coverage90").stack().dropna().between(0.8, 0.97).all()
+
+
+def test_bayesian_beats_joint_ridge(load):
+    assert list(paired(load("bayesian", "baselines"), "bayesian", "joint", "target").verdict) == ["better"] * 4
 
 
 def test_bayesian_on_other_data(load):

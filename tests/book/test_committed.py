@@ -8,9 +8,10 @@ import sys
 import jupytext
 import nbformat
 import pytest
+from adopt_build import stamp
 
 import lamelkit as lk
-from lamelkit.book import chapter_names, stamp
+from lamelkit.book import chapter_names
 from lamelkit.datasets import SOURCES
 
 chapters = pytest.mark.parametrize("name", chapter_names())

@@ -82,6 +82,7 @@ def test_the_template_runs_offline_and_keeps_text_as_text(tmp_path, monkeypatch)
     energies[["PBE_SZ", "PBE_TZP"]].add_prefix(markup).to_csv(tmp_path / "support.csv")
     (tmp_path / "todo.csv").write_text(f"smiles\nCCO\n{markup}\nCCCCCCCN\n")
     files = {"shots_file": "shots.csv", "support": "support.csv", "molecules_file": "todo.csv"}
+    files["predictions_file"] = "out.csv"
     done = papermill.execute_notebook(
         book.SOURCES / "notebooks/your_data.ipynb", None, files, cwd=tmp_path, progress_bar=False
     )
@@ -89,5 +90,6 @@ def test_the_template_runs_offline_and_keeps_text_as_text(tmp_path, monkeypatch)
     rendered = "".join(data.get("text/html", "") + data.get("text/markdown", "") for data in shown)
     assert "img src" in rendered
     assert "<img" not in rendered
+    assert pd.read_csv(tmp_path / "out.csv").prediction.notna().tolist() == [True, False, True]
     errors = pd.read_csv(tmp_path / "your_data.csv").groupby("method").mae.max()
     assert errors["bayesian"] < errors["ridge-default"] / 5
