@@ -1,7 +1,6 @@
 """Few-shot prediction of molecular properties by linear meta-learning."""
 
-from importlib import import_module
-from typing import Any
+import lazy_loader
 
 # Names load on first use, so that `lamelkit --help` does not wait for RDKit and Numba.
 _PUBLIC = {
@@ -22,15 +21,4 @@ _PUBLIC = {
     "support": ["Support", "fit_support"],
     "tasks": ["TaskTable"],
 }
-_MODULE_OF = {name: module for module, names in _PUBLIC.items() for name in names}
-__all__ = sorted(_MODULE_OF)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module 'lamelkit' has no attribute {name!r}")
-    return getattr(import_module(f"lamelkit.{_MODULE_OF[name]}"), name)
-
-
-def __dir__() -> list[str]:
-    return __all__
+__getattr__, __dir__, __all__ = lazy_loader.attach(__name__, submod_attrs=_PUBLIC)

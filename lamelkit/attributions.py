@@ -14,13 +14,10 @@ from lamelkit.molecules import Molecule, parse
 class Attribution:
     """A prediction as ``intercept`` + contributions + ``measured``, exactly.
 
-    Attributes:
-        mol: The molecule with its hydrogens, whose numbering the tables use.
-        atoms: A row an atom, with its ``element`` and ``contribution``.
-        bonds: The same total by bond, from ``begin`` to ``end``. An atom without bonds, such as
-            the ion of a salt, keeps its share in a row that begins and ends on it.
-        intercept: The part that is the same for every molecule.
-        measured: The part that comes from this molecule's own values in the support tasks.
+    ``atoms`` has each ``element`` and ``contribution``, numbered as in ``mol``, which has its hydrogens. ``bonds`` has
+    the same total by bond, from ``begin`` to ``end``; an atom without bonds, such as the ion of a salt, keeps its share
+    in a row that begins and ends on it. ``intercept`` is the same for every molecule, and ``measured`` comes from this
+    molecule's own values in the support tasks.
     """
 
     mol: Chem.Mol

@@ -52,9 +52,8 @@ def build(chapters: list[str], out: Path, strict: bool = False) -> None:
             if wave := {name: nb for name, nb in sources.items() if ("needs" in nb.metadata) == late}:
                 _execute_all(wave, stage, strict)
         print("Building the pages", flush=True)
-        main = "from jupyter_book.cli.main import main; main()"
-        command = [sys.executable, "-c", main, "build", folder, "-W", "-n", "--keep-going", "-q"]
-        site = subprocess.run(command, capture_output=True, text=True)
+        command = [sys.executable, "-c", "from jupyter_book.cli.main import main; main()", "build", folder]
+        site = subprocess.run([*command, "-W", "-n", "--keep-going", "-q"], capture_output=True, text=True)
         if site.returncode:
             raise ValueError(f"Jupyter Book failed or warned:\n{site.stdout}{site.stderr}")
         shutil.rmtree(out / "html", ignore_errors=True)

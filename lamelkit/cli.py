@@ -50,7 +50,7 @@ def _parser() -> ArgumentParser:
     fit.add_argument("-o", "--output", required=True, type=Path, metavar="MODEL", help="the model file to write")
     fit.add_argument("--target", metavar="COLUMN", help="the column to learn, if several hold numbers")
     fit.add_argument("--method", choices=["bayesian", "lamel", "ridge"], default="bayesian")
-    fit.add_argument("--unit", help="mg/mL, g/L, mg/L, ug/mL, mol/L or mmol/L to convert; log; or other")
+    fit.add_argument("--unit", help="a concentration to convert from, such as mg/mL, mol/L or uM; log; or other")
     fit.add_argument("--temperature", nargs=2, type=float, metavar=("LOW", "HIGH"), help="the range to keep; °C or K")
     fit.add_argument("--drop", action="append", default=[], metavar="TASK", help="leave a support task out; repeatable")
     fit.add_argument("--skip-bad", action="store_true", help="list bad rows and go on without them")

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from io import BytesIO
-from typing import Any, Literal
+from typing import Any
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -67,7 +67,7 @@ def _fold_hydrogens(attribution: Attribution, view: str) -> tuple[Chem.Mol, dict
     by_atom = [(i, i, value) for i, value in attribution.atoms.contribution.items()]
     atoms: dict[int, float] = {}
     bonds = {}
-    for begin, end, value in by_atom if view == "atoms" else attribution.bonds.itertuples(False):
+    for begin, end, value in {"atoms": by_atom, "bonds": attribution.bonds.itertuples(False)}[view]:
         if place[begin] == place[end]:
             atoms[place[begin]] = atoms.get(place[begin], 0) + value
         else:
@@ -76,20 +76,16 @@ def _fold_hydrogens(attribution: Attribution, view: str) -> tuple[Chem.Mol, dict
 
 
 def draw_attributions(
-    attributions: Mapping[str, Attribution],
-    view: Literal["atoms", "bonds"] = "atoms",
-    label: str = "contribution",
-    columns: int = 3,
-    normalise: bool = False,
+    attributions: Mapping[str, Attribution], view: str = "atoms", label: str = "contribution", normalise: bool = False
 ) -> Figure:
     """Draw titled attributions on one colour scale, with its bar. ``normalise`` scales the values to [-1, 1].
 
-    A hydrogen's share, or its bond's, is drawn on the atom that carries it.
+    The ``view`` is ``atoms`` or ``bonds``. A hydrogen's share, or its bond's, is drawn on the atom that carries it.
     """
     folded = [_fold_hydrogens(attribution, view) for attribution in attributions.values()]
     values = [value for _, *parts in folded for part in parts for value in part.values()]
     limit = np.abs(values).max() or 1.0
-    figure, axes = _grid(list(attributions), columns, aspect=0.66)
+    figure, axes = _grid(list(attributions), columns=3, aspect=0.66)
     for ax, (skeleton, *parts) in zip(axes, folded, strict=True):
         atoms, bonds = ({k: _DIVERGING(0.5 + v / limit / 2) for k, v in p.items()} for p in parts)
         rdDepictor.Compute2DCoords(skeleton)

@@ -1,6 +1,5 @@
 """From a user's shots and support to a model, with a measure of how far to trust it."""
 
-import re
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -15,11 +14,12 @@ from lamelkit.bayesian import BayesianLAMeL
 from lamelkit.graphlets import Fingerprints, fingerprint
 from lamelkit.joint_support import fit_joint_support
 from lamelkit.lamel import GraphletRidge, LAMeL, MeasuredElsewhere
-from lamelkit.measurements import LOG_S, Measurements
+from lamelkit.measurements import Measurements
 from lamelkit.model import LinearPredictor, Model
 from lamelkit.ridge import N_FOLDS, shuffled_rank
 from lamelkit.support import fit_support
 from lamelkit.tasks import TaskTable
+from lamelkit.units import CONVERTED, LOG, LOG_S, MOLAR, concentrations
 
 MAX_LEAVE_ONE_OUT = 60
 
@@ -51,7 +51,7 @@ def fit_model(shots: Measurements, support: Measurements, method: str = "bayesia
     _check(y, method, expect_log_s=support.unit == LOG_S and not shots.unit)
     size = 7 if method == "bayesian" else 5
     table, X = TaskTable.from_frame(support.values, size), fingerprint(y.index, size)
-    copied = _copied_tasks(y, table.to_frame(), converted="," in shots.unit)
+    copied = _copied_tasks(y, table.to_frame(), converted=CONVERTED in shots.unit)
     notes += [f"Left out {name}: the shots copy its values, which would flatter the model." for name in copied]
     if not (table := table.select(name for name in table.tasks if name not in copied)).tasks:
         raise ValueError(f"No support task is left: the shots copy {copied}, or all were dropped.")
@@ -79,16 +79,17 @@ def fit_model(shots: Measurements, support: Measurements, method: str = "bayesia
 
 def _validate(estimators: dict, table: TaskTable, X: Fingerprints, y: pd.Series, progress: tqdm) -> pd.DataFrame:
     folds = shuffled_rank(X.smiles) % (len(y) if len(y) <= MAX_LEAVE_ONE_OUT else N_FOLDS)
-    errors, (method, estimator) = dict[tuple[str, str], pd.Series](), next(iter(estimators.items()))
+    errors = pd.DataFrame(np.nan, y.index, pd.MultiIndex.from_tuples(product(["as-split", "new"], estimators)))
+    method, estimator = next(iter(estimators.items()))
     # Refitting the support is the slow part, so molecules are hidden a fifth at a time.
     for group in range(min(N_FOLDS, len(y)) if len(y) > 1 else 0):
         hidden = _estimators(table.hide(X.smiles[folds % N_FOLDS == group]), method, like=estimator)
         for held, name in product(folds == np.arange(group, folds.max() + 1, N_FOLDS)[:, None], estimators):
             for setting, rival in {"as-split": estimators[name], "new": hidden[name]}.items():
                 predicted = clone(rival).fit(X[~held], y[~held]).predict(X[held])
-                errors.setdefault((setting, name), y * np.nan)[held] = predicted - y[held]
+                errors.loc[held, (setting, name)] = predicted - y[held]
         progress.update()
-    return pd.DataFrame(errors)
+    return errors.dropna()
 
 
 def _check(y: pd.Series, method: str, expect_log_s: bool) -> None:
@@ -98,11 +99,10 @@ def _check(y: pd.Series, method: str, expect_log_s: bool) -> None:
         raise ValueError(f"One shot is too few to give {method} an interval. Use the method bayesian.")
     if len(y) > 1 and y.nunique() == 1:
         raise ValueError(f"All {len(y)} values of {y.name} are equal, so there is nothing to learn.")
-    heading = str(y.name).lower()
-    linear = "log" not in heading and (re.search("mol[ /_]*l", heading) or (len(y) >= 5 and y.min() >= 0))
-    linear = linear or re.search(r"(?<![a-z])([muµn]?g[ /_]*m?l|[muµn]m(ol)?)(?![a-z])", heading)
+    units = concentrations(str(y.name))
+    linear = not LOG.search(str(y.name)) and (units or (len(y) >= 5 and y.min() >= 0))
     # Pure water is 55 mol/L, or 1.74 in log S.
-    if expect_log_s and (linear or not y.between(-16, 2).all()):
+    if expect_log_s and (linear or units - {MOLAR} or not y.between(-16, 2).all()):
         raise ValueError(
             f"The support is in {LOG_S}, but {y.name}, from {y.min():g} to {y.max():g}, does not look like log S. "
             "Give --unit: mg/mL, g/L or mol/L to convert, log if it is log S, or other for another property."
@@ -123,6 +123,8 @@ def _estimators(table: TaskTable, method: str, like: Any = None) -> dict[str, An
     rivals = {"ridge": GraphletRidge(), "mean": DummyRegressor(), "elsewhere": MeasuredElsewhere(table)}
     if method == "bayesian":
         return {method: BayesianLAMeL(fit_joint_support(table, settings=like and like.support.settings))} | rivals
+    if like and all(len(task.rows) < N_FOLDS for task in table.tasks.values()):
+        return {method: GraphletRidge()} | rivals  # hiding molecules has left LAMeL no support
     return {method: LAMeL(fit_support(table))} | rivals if method == "lamel" else rivals
 
 
@@ -137,4 +139,5 @@ def _verdict(errors: pd.DataFrame, method: str) -> str:
         findings.append(("helps" if gain.mean() > 0 else "hurts") if clear else "makes no clear difference")
     verdict = f"Against the better of ridge and the mean, the support {findings[0]} for molecules like your shots. "
     verdict += f"For molecules that it has not measured, it {findings[1]}."
+    verdict += " That is for a lookup in the support: ridge does not use it." * (method == "ridge")
     return verdict + " This model does worse than the mean of the shots." * bool(mae[method] > mae["mean"])

@@ -14,23 +14,22 @@ from lamelkit import datasets
 from lamelkit.graphlets import try_fingerprint
 from lamelkit.molecules import parse
 from lamelkit.tables import open_table
+from lamelkit.units import CONVERTED, LOG, LOG_S, MOLAR, concentrations
 
-LOG_S = "log mol/L"
 MAX_ROWS = 1_000_000
 BUILT_IN = {
     "bigsoldb": (datasets.load_bigsoldb, LOG_S, "BigSolDB 2.0"),
     "boobier": (datasets.load_boobier, LOG_S, "Boobier et al."),
     "qm9": (datasets.load_qm9, "", "the recomputed QM9 subset, in eV"),
 }
-# The factor to g/L or mol/L, and whether it is a mass.
-_UNITS = {"mg/ml": (1, 1), "g/l": (1, 1), "mg/l": (1e-3, 1), "ug/ml": (1e-3, 1), "mol/l": (1, 0), "mmol/l": (1e-3, 0)}
 _NUMBER = r"[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:e[+-]?\d+)?"
 _MISSING, _BOUNDS = ["", "na", "n/a", "#n/a", "nan"], ["<", ">", "≤", "≥"]
 _LABEL = r"#|no\.?|nr\.?|number|row|index|unnamed: \d+|.*(?<![a-z])(id|cas|cid|name|title|year|doi|notes?|comments?)"
 _UNIT_COLUMN = r".*(?<![a-z])units?"
 _CONDITION = rf"(.*\W|smiles_)?solvent([\W_]*(name|smiles|used|system))?|task|assay|endpoint|property|{_UNIT_COLUMN}"
 _ROOM = r"^(r\.?\s?t\.?|room( temp.*)?|ambient)$"
-_TEMPERATURE = r"(?!.*(melt|boil|crit|trans))(.*[\W_])?temp(eratur.*|[kcf]?(?![a-z]).*)|t[\W_º]*(deg)?[kcf]?\W*"
+_SCALE = r"[\W_º]*(?:deg(?:rees)?[\W_]*)?([kcf])(?:elvin|elsius|ahrenheit)?\W*$"
+_TEMPERATURE = rf"(?!.*(melt|boil|crit|trans))(.*[\W_])?temp(eratur.*|[kcf]?(?![a-z]).*)|t([\W_]+in)?({_SCALE}|\W*)"
 
 
 class Measurements(NamedTuple):
@@ -44,26 +43,28 @@ class Measurements(NamedTuple):
 def read_shots(path: str | Path, target: str = "", unit: str = "", **options: Any) -> Measurements:
     """Read the measurements of one property. Repeats of a molecule are averaged.
 
-    ``target`` names the column, if several hold numbers. ``unit`` converts solubilities in mg/mL,
-    g/L, mg/L, ug/mL, mol/L or mmol/L to log mol/L; ``"log"`` says that they already are, and
+    ``target`` names the column, if several hold numbers. ``unit`` converts solubilities from a concentration
+    such as mg/mL, g/L, mol/L or µM to log mol/L; ``"log"`` says that they already are in that unit, and
     ``"other"`` that this is another property. Further options are ``smiles_column``, ``skip_bad``,
     and ``temperature``, the lowest and highest to keep (°C below 150, else K).
     """
-    key = (unit or "").lower().replace("µ", "u")
-    if key not in [*_UNITS, "log", "other", ""]:
-        raise ValueError(f"--unit is one of {', '.join(_UNITS)}, log and other, not {unit!r}.")
+    stated = {"": "", "log": LOG_S, "other": "the units of the shots"}.get((unit or "").lower())
+    given = {MOLAR} if stated else concentrations(f"({unit})")
+    if stated is None and (len(given) != 1 or LOG.search(unit)):
+        raise ValueError(f"--unit is a concentration such as mg/mL, g/L, mol/L or µM, or log, or other; not {unit!r}.")
     sheet = _Sheet(Path(path), **options)
     values = sheet.numbers(name := sheet.choose(target, "--target"))
-    if key in _UNITS:
-        said = " ".join([name, *sheet.text[sheet.named(_UNIT_COLUMN)].to_numpy().ravel()]).lower().replace("µ", "u")
-        if "log" in said or any(_UNITS.get(u) != _UNITS[key] for u in re.findall(r"[mun]?(?:g|mol)/m?l", said)):
-            raise ValueError(f"{path} says that {name} is not in {unit}. Correct --unit, or the file.")
+    said = " ".join([name, *(f"({cell})" for column in sheet.named(_UNIT_COLUMN) for cell in set(sheet.text[column]))])
+    contradicted = not given <= (concentrations(said) or given) or (stated is None and LOG.search(said))
+    if contradicted and stated in (None, LOG_S):
+        raise ValueError(f"{path} says that {name} is not in {stated or unit}. Correct --unit, or the file.")
+    if stated is None:
+        ((power, by_mass),), stated = given, LOG_S + CONVERTED + unit
+        masses = [MolWt(parse(smiles)) if smiles and by_mass else 1 for smiles in sheet.smiles]
         sheet.reject(values <= 0, name, "is not a positive solubility")
-        factor, by_mass = _UNITS[key]
-        masses = [MolWt(parse(smiles)) if smiles else np.nan for smiles in sheet.smiles]
-        values = np.log10(values.where(values > 0) * factor / np.power(masses, by_mass))
+        values = np.log10(values.where(values > 0) / masses) + power
+        sheet.reject(values > 2, name, f"would be over 100 mol/L; is it really in {unit}?")
         sheet.notes.append(f"The shots were converted from {unit} to {LOG_S}. The support is taken as it is.")
-    stated = {"": "", "log": LOG_S, "other": "the units of the shots"}.get(key, f"{LOG_S}, from {unit}")
     return Measurements(sheet.merge(values.to_frame()), stated, sheet.notes)
 
 
@@ -75,7 +76,7 @@ def read_support(
     A file has a column a task, or a row a measurement if ``task_column`` and ``value_column`` are
     named. Further options are those of :func:`read_shots`.
     """
-    unwanted = {name.strip().lower() for name in drop}
+    unwanted = {_fold(name.strip()) for name in drop}
     if str(source).lower() in BUILT_IN:
         load, unit, title = BUILT_IN[str(source).lower()]
         values, notes = load(), [f"The support is {title}."]  # type: ignore[operator]
@@ -87,17 +88,22 @@ def read_support(
         if task_column or value_column:
             tasks = sheet.text[sheet.find(task_column or "task")].copy()
             sheet.reject(tasks == "", tasks.name, "names no task")
-            known, sheet.task = list(tasks.unique()), tasks.groupby(tasks.str.lower()).transform("first")
-            sheet.text.loc[tasks.str.lower().isin(unwanted)] = ""
-            sheet.bad = {at: cause for at, cause in sheet.bad.items() if tasks[at[0]].lower() not in unwanted}
+            known, sheet.task = list(tasks.unique()), tasks.groupby(tasks.map(_fold)).transform("first")
+            sheet.text = sheet.text[~tasks.map(_fold).isin(unwanted)]
+            sheet.bad = {at: cause for at, cause in sheet.bad.items() if at[0] in sheet.text.index}
             values = sheet.merge(sheet.numbers(sheet.choose(value_column, "--value-column")).to_frame())
         else:
-            known, sheet.text = list(sheet.text), sheet.text.loc[:, ~sheet.text.columns.str.lower().isin(unwanted)]
+            known, sheet.text = list(sheet.text), sheet.text.loc[:, ~sheet.text.columns.map(_fold).isin(unwanted)]
             values = sheet.merge(pd.DataFrame({name: sheet.numbers(name) for name in sheet.numeric_columns()}))
         notes = sheet.notes
-    if unknown := unwanted - {name.lower() for name in known}:
+    if unknown := unwanted - set(map(_fold, known)):
         raise ValueError(f"The support has no task {sorted(unknown)} to drop. It has {known}.")
-    return Measurements(values[[name for name in values if name.lower() not in unwanted]], unit, notes)
+    return Measurements(values[[name for name in values if _fold(name) not in unwanted]], unit, notes)
+
+
+def _fold(name: str) -> str:
+    """Letter case does not tell tasks apart, except in a ring's SMILES: benzene is not cyclohexane."""
+    return name if re.search(r"(?i)c\d", name) else name.lower()
 
 
 class _Sheet:
@@ -169,9 +175,9 @@ class _Sheet:
     def _kelvin(self, column: str) -> pd.Series:
         """A cell's own scale comes first, then the heading's, then what the size of the numbers suggests."""
         text = self.text[column].str.lower().str.replace(_ROOM, "25 c", regex=True)
-        parts = text.str.extract(r"(?s)^(.*?)(?:(?<=\d)\s*(?:[°º]|deg\.?)?\s*([kcf]))?$")
+        parts = text.str.extract(rf"(?s)^(.*?)(?:(?<=\d){_SCALE})?$")
         degrees, scale = self.numbers(column, parts[0]), parts[1].astype(object)
-        headed = re.search(r"(?:[\W_ºp]|deg)([kcf])\W*$", column.lower())
+        headed = re.search(rf"(?:^t|temp|[\W_º]){_SCALE}", column.lower())
         scale = scale.fillna(headed[1] if headed else "c" if degrees[scale.isna()].min() < 150 else "k")
         return ((degrees + scale.map({"k": 0, "c": 273.15, "f": 459.67})) / np.where(scale == "f", 1.8, 1)).round(6)
 
@@ -183,7 +189,7 @@ class _Sheet:
         if self.bad and not self.skip_bad:
             raise ValueError(f"{self.path} has bad rows. Correct them, or pass --skip-bad:{report}")
         # A bad value costs only its own cell, so that the molecule keeps its other tasks.
-        values = values.drop([line for line, column in self.bad if column not in values])
+        values = values.drop([line for line, column in self.bad if column not in values or values.shape[1] == 1])
         cells = values.stack().dropna().rename_axis(["line", "task"]).reset_index(name="value")
         aside = {"without a value": len(values.index.difference([*cells.line, *(line for line, _ in self.bad)]))}
         if self.range and temperature:
@@ -198,8 +204,8 @@ class _Sheet:
         if len(apart := cells.line[repeats.transform("max") - repeats.transform("min") > 10 + 1e-6]):
             lines = f"{self.path}, lines {apart.unique()[:20].tolist()}"
             raise ValueError(f"{lines}: repeats more than 10 K apart are not averaged. Give --temperature LOW HIGH.")
-        for name in self.named(_CONDITION):
-            if cells.line.map(self.text[name].str.lower()).replace("", np.nan).groupby(keys[1]).nunique().max() > 1:
+        for name in sorted({*self.named(_CONDITION)} - {*values}):
+            if cells.line.map(self.text[name].map(_fold)).replace("", np.nan).groupby(keys[1]).nunique().max() > 1:
                 remedy = "Keep one kind, or for a support name the tasks with --task-column and --value-column."
                 raise ValueError(f"{self.path} mixes rows with a different {name} in one task. {remedy}")
         merged = cells.value.groupby(keys).mean()

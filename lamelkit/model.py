@@ -21,6 +21,7 @@ from lamelkit.kernel import Scaling
 from lamelkit.molecules import Molecule, as_list, canonical, parent, parse
 from lamelkit.outputs import whole_file
 from lamelkit.posterior import Posterior
+from lamelkit.units import CONVERTED, LOG_S
 
 FORMAT = 1
 PART, PARTS_WORTH_WORKERS, MAX_WORKERS = 1_000, 10, 8
@@ -61,11 +62,10 @@ class Model:
 
         There is a row for each SMILES or ``Mol``. An unusable one has only its cause, as the note.
         """
-        molecules, predict = as_list(molecules), delayed(self._predict)
-        # This fills the caches, so that workers are handed them instead of each making its own.
-        empty, parts = self._predict([]), [molecules[i : i + PART] for i in range(0, len(molecules), PART)]
+        molecules, empty = as_list(molecules), self._predict([])  # this fills the caches that workers are handed
+        parts = [molecules[i : i + PART] for i in range(0, len(molecules), PART)]
         workers = min(cpu_count(), MAX_WORKERS) if len(parts) >= PARTS_WORTH_WORKERS else 1
-        return pd.concat(Parallel(workers)(map(predict, parts)) or [empty], ignore_index=True)
+        return pd.concat(Parallel(workers)(map(delayed(self._predict), parts)) or [empty], ignore_index=True)
 
     def _predict(self, molecules: list) -> pd.DataFrame:
         predictor, (counts, parents) = self.predictor, self._lookup
@@ -84,7 +84,7 @@ class Model:
             "has an element or charge that the model has not seen": new_atoms > 0,
             "most of its fragments are new to the model": unseen > 0.5,
             "the support has it only as another salt form or stereoisomer": other_form,
-            f"in {self.unit.partition(',')[0]}": ["," in self.unit] * len(good),  # only after a conversion
+            f"in {LOG_S}": [CONVERTED in self.unit] * len(good),
         }
         notes = ["; ".join(compress(flags, row)) for row in zip(*flags.values(), strict=True)]
         numbers = {"prediction": mean, "lower": mean - half, "upper": mean + half, "unseen_share": unseen}

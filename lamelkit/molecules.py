@@ -10,8 +10,7 @@ from rdkit.Chem.MolStandardize import rdMolStandardize
 
 Molecule: TypeAlias = str | Chem.Mol
 
-MAX_ATOMS = 2_500
-_MAX_CHARACTERS = 20 * MAX_ATOMS
+MAX_ATOMS, _MAX_CHARACTERS = 2_500, 50_000
 _ONE_SMILES = re.compile(r"[!-~]+(\s+\|[ -~]*\|)?")
 
 

@@ -1,18 +1,10 @@
 """Writing files safely."""
 
 import os
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
-
-_FORMULA = re.compile(r"\s*(?![+-](\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?\s*$)[=+@-]\s*\S")
-
-
-def as_text(cell: str) -> str:
-    """With an apostrophe in front, if a spreadsheet would run the cell as a formula."""
-    return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
 def check_output(path: Path, inputs: Iterable[str | Path] = ()) -> None:

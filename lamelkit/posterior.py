@@ -33,10 +33,7 @@ class Posterior(NamedTuple):
 
 
 def hypotheses(smallest: float) -> np.ndarray:
-    """Rows of (noise, β⊥, c) variances: half-decades of misfit from ``smallest`` up to 10.
-
-    The last rows, with c = 0, ignore the support altogether.
-    """
+    """Rows of (noise, β⊥, c) variances: half-decades of misfit up to 10, then rows that ignore the support (c = 0)."""
     levels = 10 ** np.arange(1, np.log10(np.clip(smallest, 1e-8, 0.1)), -0.5)
     grid = product(levels, [0.1, 0.5, 0.9, 0.99], [0.03, 0.3, 3])
     alone = [(1, share, 0) for share in (0.01, 0.1, 0.3, 0.5, 0.7, 0.9, 0.99, 0.999, 0.9999)]
@@ -105,7 +102,7 @@ class Episode:
         shares, squares = weights.sum(axis=(1, 2)), weights @ self.scales**2
         values, y, (n_shots, n_tasks) = self.values, self.y - self.y.mean(), self.values.shape
         size, tasks, widths = 1 + n_tasks + n_shots, slice(1, 1 + n_tasks), np.empty(len(likely))
-        (means, from_start), lower = np.empty((2, len(likely), size)), np.zeros((size, size), order="F")
+        (means, from_start), triangle = np.empty((2, len(likely), size)), np.zeros((size, size), order="F")
         misses = 0.0  # the sum of squared leave-one-out errors, each in its own standard deviations
         for row, (noise, perpendicular, c) in enumerate(self.grid[likely]):
             inverse = lapack.dtrtri(self._cholesky(noise, perpendicular, c), lower=True, overwrite_c=True)[0]
@@ -118,17 +115,17 @@ class Episode:
             carried = np.eye(size, n_tasks, k=-1) - cross @ white_values
             carried[0], start = -offset @ values, weights[row] @ self.scales @ self.starts / shares[row]
             from_start[row], means[row], means[row, 0] = carried @ start, cross @ white_y, offset @ y
-            lower[tasks, tasks] += square * of_tasks
-            lower[:, 0] += square * np.hstack([1 / (ones @ ones), of_tasks @ carried[0], -perpendicular * offset])
+            triangle[tasks, tasks] += square * of_tasks
+            triangle[:, 0] += square * np.hstack([1 / (ones @ ones), of_tasks @ carried[0], -perpendicular * offset])
             by_start = np.column_stack([carried @ self.starts[0], carried]) * np.sqrt(squares[row, :-1])
             for factor, part in ((-square, cross), (1, by_start)):  # adds factor * part @ part.T
-                blas.dsyrk(factor, part.T, 1, lower, trans=True, lower=True, overwrite_c=True)
+                blas.dsyrk(factor, part.T, 1, triangle, trans=True, lower=True, overwrite_c=True)
             precisions = np.einsum("ij,ij->j", whitener, whitener) + 1e-12
             left_out = (white_y - white_values @ start) @ whitener
             misses += shares[row] ** 2 / square * (left_out**2 / precisions).sum()
             widths[row] = square / shares[row] / precisions.sum()
         mean = shares @ (means := means + from_start)
-        covariance = np.tril(lower) + np.tril(lower, -1).T - from_start.T * shares @ from_start
+        covariance = np.tril(triangle) + np.tril(triangle, -1).T - from_start.T * shares @ from_start
         covariance += (means - mean).T * shares @ (means - mean)
         mean[0] += self.y.mean()
         noise, perpendicular, _ = squares.sum(axis=1) @ self.grid[likely]

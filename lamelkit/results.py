@@ -56,10 +56,7 @@ def paired(results: pd.DataFrame, method: str, other: str, by: str | list[str] =
 
 
 def beside_paper(results: pd.DataFrame) -> pd.DataFrame:
-    """Our mean MAE, its standard error and bootstrap 95% interval, beside the paper's.
-
-    As in the paper, the standard error divides by the number of seeds, not by one less.
-    """
+    """Our mean MAE, its standard error (with the paper's ``ddof=0``) and bootstrap 95% interval, beside the paper's."""
 
     def describe(mae: pd.Series) -> pd.Series:
         resampled = np.random.default_rng(0).choice(mae, (5000, len(mae))).mean(axis=1)

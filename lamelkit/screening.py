@@ -1,6 +1,7 @@
 """Adding predictions to a user's table of molecules, however long it is."""
 
 import csv
+import re
 import sys
 from contextlib import nullcontext
 from io import TextIOWrapper
@@ -11,10 +12,16 @@ from pathlib import Path
 from tqdm import tqdm
 
 from lamelkit.model import Model
-from lamelkit.outputs import as_text, check_output, whole_file
+from lamelkit.outputs import check_output, whole_file
 from lamelkit.tables import open_table
 
 CHUNK = 20_000
+_FORMULA = re.compile(r"\s*(?![+-](\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?\s*$)[=+@-]\s*\S")
+
+
+def as_text(cell: str) -> str:
+    """With an apostrophe in front, if a spreadsheet would run the cell as a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
 
 
 def predict_file(model: Model, molecules: str | Path, output: str | Path | None = None, smiles_column: str = "") -> str:

@@ -43,10 +43,10 @@ def open_table(path: Path, smiles: str = "") -> Table:
         for name, (head, _) in heads.items()
         for place, row in enumerate(head)
         if any(_is_heading(cell, smiles) for cell in row.cells)
-        and not any(len(cell) > 2 and _is_molecule(cell) for above in head[:place] for cell in above.cells)
+        and sum(len(cell) > 2 and _is_molecule(cell) for above in head[:place] for cell in above.cells) < 2
     ]
     bare = [name for name, (head, _) in heads.items() if head and (name == ".smi" or _is_molecule(head[0].cells[0]))]
-    if path.suffix.lower() == ".xlsx" and len(sheets := {entry[-1] for entry in found}) > 1:
+    if (workbook := path.suffix.lower() == ".xlsx") and len(sheets := {entry[-1] for entry in found}) > 1:
         raise ValueError(f"{path}: the sheets {sorted(sheets)} all list molecules. Keep only one.")
     if found:
         *_, place, name = max(found)
@@ -60,8 +60,10 @@ def open_table(path: Path, smiles: str = "") -> Table:
     columns = [n for n in columns if header[n].strip().lower() == "smiles"] or columns
     if len(columns) > 1:
         raise ValueError(f"{path}: choose one of {[header[n] for n in columns]} with {_OPTIONS}.")
-    while not header[-1].strip() and not any("".join(row.cells[len(header) - 1 :]) for row in head):
-        header = header[:-1]
+    if workbook or not header[-1].strip():  # a note under no heading needs a column; blank cells do not
+        below = (row.cells for row in islice(_readings(path)[name], len(heads[name][0]) - len(head), None))
+        width = max(n for cells in chain([header], below) for n, cell in enumerate(cells, start=1) if cell.strip())
+        header = (header + [""] * width * workbook)[:width]
     rows = (_fit_width(row, len(header)) for row in chain(head, heads[name][1]))
     return Table(header, columns[0], rows, name == ";")
 
@@ -123,8 +125,8 @@ def _smi(path: Path, encoding: str) -> Iterator[Row]:
         for line, text in enumerate(file, start=1):
             if line == 1 and "smiles" in text.lower():
                 splits = len(text.split()) - 1
-            smiles, rest = re.split(r"(?!\s+\|)\s+(?![^|]*\|(?:\s|$))|$", text.strip(), maxsplit=1)
-            yield Row(line, [smiles, *(rest.split("\t") if "\t" in rest else rest.split(None, splits - 1))])
+            smiles, rest = re.split(r"(?!\s+\|)(?: *\t| +)(?![^|]*\|(?:\s|$))|$", text.strip(" \n"), maxsplit=1)
+            yield Row(line, [smiles, *(rest.split("\t") if "\t" in text else rest.split(None, splits - 1))])
 
 
 def _sheets(path: Path) -> dict[str, Iterator[Row]]:

@@ -43,8 +43,7 @@ class TaskTable(Shared):
             raise ValueError("Tasks need distinct names and finite values. Use NaN for a gap.")
         if merge and (repeated := pd.Index(molecules.smiles).duplicated()).any():
             frame, molecules = frame.groupby(molecules.smiles, sort=False).mean(), molecules[~repeated]
-        rows = np.arange(len(frame))
-        tasks = {str(name): Task(rows, column.to_numpy()).take(column.notna()) for name, column in frame.items()}
+        tasks = {str(name): Task(np.flatnonzero(y.notna()), y.dropna().to_numpy()) for name, y in frame.items()}
         return cls(molecules, {name: task for name, task in tasks.items() if len(task.rows)})
 
     def task(self, name: str) -> tuple[Fingerprints, np.ndarray]:

@@ -91,7 +91,8 @@ say("**{}**", fit.verdict)
 
 # %% [markdown]
 # With a dozen shots these errors are themselves uncertain, by a quarter or so. The sentence above
-# allows for that: it claims a difference only when a one-sided paired t-test at 5% agrees.
+# allows for that: it claims a difference only when the 90% interval of a paired t-test excludes
+# zero.
 
 # %% tags=["hide-input"]
 measured = shots.values.iloc[:, 0]
@@ -155,7 +156,7 @@ predictions.round(2)
 
 # %%
 usable = list(compress(zip(labels, smiles, strict=True), predictions.prediction.notna()))
-chosen = {text: text for text in explain} if explain else dict(usable[:3])
+chosen = {text: text for text in np.atleast_1d(explain).tolist()} if explain else dict(usable[:3])
 if not chosen:
     raise ValueError("None of these molecules could be used. The notes above say why.")
 explained = {name: model.explain(text) for name, text in chosen.items()}

@@ -14,7 +14,7 @@ import pytest
 
 import lamelkit as lk
 from lamelkit import cli, model, screening
-from lamelkit.measurements import LOG_S
+from lamelkit.units import LOG_S
 
 STORED = Path(__file__).parent / "stored"
 ADDED = ["prediction", "lower", "upper", "unseen_share", "support_values", "note"]
@@ -138,6 +138,20 @@ def test_degenerate_shots_give_a_result_or_a_sentence(folder, tmp_path, capsys, 
     (tmp_path / "shots.csv").write_text(f"smiles,y\n{rows}\n")
     assert run("fit", tmp_path / "shots.csv", "--support", folder / "support.csv", "-o", tmp_path / "m") == status
     assert (tmp_path / "m").exists() == (status == 0) != capsys.readouterr().err.startswith("lamelkit: ")
+
+
+def test_the_smallest_fits_still_give_a_comparison(energies):
+    shots, support = measurements(energies.M06_TZP[20:25]), measurements(energies.iloc[20:25, :1])
+    assert lk.fit_model(shots, support, "lamel").comparison()["molecule hidden"][["lamel", "ridge"]].nunique() == 1
+    assert "ridge does not use it" in lk.fit_model(shots, support, "ridge").verdict
+    assert lk.fit_model(measurements(energies.M06_TZP[:1]), support).comparison().isna().all(axis=None)
+
+
+@pytest.mark.parametrize("heading", ["S (mg/mL)", "log S (μM)", "physiological S, mol/L"])
+def test_headings_that_are_not_log_s_are_refused(energies, heading):
+    shots = measurements(pd.Series([0.1, 0.2], energies.index[:2], name=heading))
+    with pytest.raises(ValueError, match="--unit"):
+        lk.fit_model(shots, measurements(energies, LOG_S))
 
 
 def test_an_output_never_replaces_an_input(folder, tmp_path):

@@ -157,7 +157,17 @@ def test_units_are_converted(write, unit, value):
 
 
 @pytest.mark.parametrize(
-    ("heading", "base"), [("T (K)", 293.15), ("Temperature", 20), ("TempC", 20), ("Exp. temp.", 20), ("T (ºC)", 20)]
+    ("heading", "base"),
+    [
+        ("T (K)", 293.15),
+        ("Temperature", 20),
+        ("TempC", 20),
+        ("Exp. temp.", 20),
+        ("T (ºC)", 20),
+        ("T (deg C)", 20),
+        ("T in Celsius", 20),
+        ("T_kelvin", 293.15),
+    ],
 )
 @pytest.mark.parametrize("limits", [(15, 30), (288, 303.15)])
 def test_distant_temperatures_are_never_averaged(write, heading, base, limits):
@@ -249,3 +259,71 @@ def test_a_workbooks_stored_results_are_read(tmp_path):
 @pytest.mark.parametrize("name", ["acide éthanoïque", "“crude” – 5 µM ± 1 at 25 °C", "ß-Carotin™", "açúcar", "Å"])
 def test_western_names_come_back_as_typed(write, name):
     assert next(open_table(write(f"name,smiles,y\n{name},CCO,1\n".encode("cp1252"))).rows).cells[0] == name
+
+
+@pytest.mark.parametrize(
+    ("heading", "unit", "value"),
+    [
+        ("S (µM)", "uM", 1e5),
+        ("S (μg/mL)", "mg/L", 4606.9),
+        ("S [mM]", "mmol/L", 100),
+        ("S (M)", "M", 0.1),
+        ("S, mol dm-3", "mol/L", 0.1),
+        ("g/100 mL", "g/100mL", 0.46069),
+        ("S in physiological buffer (mg/mL), at 254 nm", "g/L", 4.6069),
+        ("logS (mol/L)", "log", -1),
+    ],
+)
+def test_a_headings_unit_is_held_against_the_option(write, heading, unit, value):
+    path = write(f"smiles;{heading}\nCCO;{value}\n")
+    assert values(path, unit=unit)["CCO"] == pytest.approx(-1, abs=1e-4)
+    with pytest.raises(ValueError, match="not in ng/mL"):
+        lk.read_shots(path, unit="ng/mL")
+
+
+@pytest.mark.parametrize(
+    ("content", "unit", "cause"),
+    [
+        ("smiles,S (mg/mL)\nC,1", "log", "not in log mol/L"),
+        ("smiles,sol_ug_ml\nC,1", "mg/mL", "not in mg/mL"),
+        ("smiles,S\nC,120", "mol/L", "over 100 mol/L"),
+        ("smiles,S\nC,1", "log mg/mL", "--unit is"),
+        ("smiles,S\nC,1", "ppm", "--unit is"),
+    ],
+)
+def test_a_wrong_unit_is_refused(write, content, unit, cause):
+    with pytest.raises(ValueError, match=cause):
+        lk.read_shots(write(content), unit=unit)
+
+
+def test_benzene_is_not_cyclohexane(write):
+    path = write("smiles,solvent,y\nCCO,c1ccccc1,-1\nCCO,C1CCCCC1,-3\n")
+    assert lk.read_support(path, "solvent", "y").values.loc["CCO"].to_dict() == {"c1ccccc1": -1, "C1CCCCC1": -3}
+    kept = lk.read_support(path, "solvent", "y", drop=["c1ccccc1"])
+    assert (list(kept.values), len(kept.notes)) == (["C1CCCCC1"], 1)
+    with pytest.raises(ValueError, match="different solvent"):
+        lk.read_shots(path)
+
+
+def test_an_empty_cell_of_a_smi_file_keeps_its_place(write):
+    support = lk.read_support(write("SMILES\tin water\tin ethanol\nCCO\t\t1.2\nN\t3\t\n", "a.smi"))
+    assert support.values.stack().dropna().to_dict() == {("CCO", "in ethanol"): 1.2, ("N", "in water"): 3}
+
+
+@pytest.mark.parametrize("heading", ["property", "endpoint", "S in new solvent", "logS in log units"])
+def test_a_value_column_is_not_a_condition(write, heading):
+    assert values(write(CLEAN.replace("logS", heading))) == EXPECTED
+
+
+def test_a_title_may_spell_a_molecule(write):
+    assert values(write("Buffer,PBS\n" + CLEAN)) == EXPECTED
+
+
+def test_a_side_note_far_down_keeps_its_row(write, tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["smiles", "y"], *[["C", 1]] * 60, ["N", 2, None, "recheck"]]:
+        book.active.append(row)
+    book.save(tmp_path / "a.xlsx")
+    for path in tmp_path / "a.xlsx", write("smiles,y,,,\n" + "C,1,,,\n" * 60 + "N,2,,recheck,\n"):
+        assert values(path) == {"C": 1, "N": 2}
+        assert list(open_table(path).rows)[-1] == (62, ["N", "2", "", "recheck"], "")
