@@ -76,7 +76,7 @@ def bayesian() -> list[dict]:
 
 def commands() -> list[dict]:
     solubility, program = lk.load_bigsoldb(), Path(sys.executable).with_name("lamelkit")
-    rows = [row("lamelkit --help", {"seconds": timed(lambda: subprocess.check_output([program, "--help"]), 7)[0]})]
+    rows = [row("`lamelkit --help`", {"seconds": timed(lambda: subprocess.check_output([program, "--help"]), 7)[0]})]
     with TemporaryDirectory() as folder:
         shots, model, molecules, out = (Path(folder, name) for name in ("shots.csv", "model", "in.csv", "out.csv"))
         solubility["2-butanone"].dropna().sample(12, random_state=0).to_csv(shots)

@@ -14,8 +14,8 @@
 # JupyterLab or from a shell.
 #
 # ```bash
-# papermill notebooks/your_data.ipynb mine.ipynb \
-#     -p shots_file measured.csv -p molecules_file todo.csv -p predictions_file out.csv
+# papermill notebooks/your_data.ipynb mine.ipynb -p shots_file measured.csv \
+#     -p molecules_file todo.csv -p predictions_file out.csv
 # ```
 #
 # [The command line](../book/command-line.md) does the same without a notebook, and that page
