@@ -272,6 +272,8 @@ def test_western_names_come_back_as_typed(write, name):
         ("g/100 mL", "g/100mL", 0.46069),
         ("S in physiological buffer (mg/mL), at 254 nm", "g/L", 4.6069),
         ("logS (mol/L)", "log", -1),
+        ("logS in 50 mM buffer", "log", -1),
+        ("S25 mM", "mmol/L", 100),
     ],
 )
 def test_a_headings_unit_is_held_against_the_option(write, heading, unit, value):
