@@ -34,7 +34,7 @@ def predict_file(model: Model, molecules: str | Path, output: str | Path | None 
     added = [f"lamelkit_{name}" if name in table.header else name for name in model.predict([])]
     with whole_file(Path(output), "x", encoding="utf-8", newline="") if output else nullcontext(sys.stdout) as file:
         (writer := csv.writer(file)).writerow([*map(as_text, table.header), *added])
-        rows = iter(tqdm(table.rows, unit=" rows", disable=None, delay=1, leave=False, smoothing=0))
+        rows = iter(tqdm(table.rows, "predicting", unit=" rows", disable=None, leave=False, smoothing=0))
         while chunk := list(islice(rows, CHUNK)):
             found = model.predict(["" if row.problem else row.cells[table.smiles] for row in chunk])
             for row, (*numbers, note) in zip(chunk, found.itertuples(False), strict=True):
