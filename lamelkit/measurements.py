@@ -13,7 +13,7 @@ from rdkit.Chem.Descriptors import MolWt
 from lamelkit import datasets
 from lamelkit.graphlets import try_fingerprint
 from lamelkit.molecules import parse
-from lamelkit.tables import open_table
+from lamelkit.tables import is_molecule, open_table
 from lamelkit.units import CONVERTED, LOG, LOG_S, MOLAR, concentrations
 
 MAX_ROWS = 1_000_000
@@ -64,6 +64,7 @@ def read_shots(path: str | Path, target: str = "", unit: str = "", **options: An
         sheet.reject(values <= 0, name, "is not a positive solubility")
         values = np.log10(values.where(values > 0) / masses) + power
         sheet.reject(values > 2, name, f"would be over 100 mol/L; is it really in {unit}?")
+        values = values.where(values <= 2)
         sheet.notes.append(f"The shots were converted from {unit} to {LOG_S}. The support is taken as it is.")
     return Measurements(sheet.merge(values.to_frame()), stated, sheet.notes)
 
@@ -103,7 +104,7 @@ def read_support(
 
 def _fold(name: str) -> str:
     """Letter case does not tell tasks apart, except in a ring's SMILES: benzene is not cyclohexane."""
-    return name if re.search(r"(?i)c\d", name) else name.lower()
+    return name if re.search(r"(?i)c\d", name) and is_molecule(name) else name.lower()
 
 
 class _Sheet:
@@ -189,7 +190,7 @@ class _Sheet:
         if self.bad and not self.skip_bad:
             raise ValueError(f"{self.path} has bad rows. Correct them, or pass --skip-bad:{report}")
         # A bad value costs only its own cell, so that the molecule keeps its other tasks.
-        values = values.drop([line for line, column in self.bad if column not in values or values.shape[1] == 1])
+        values = values.drop([line for line, column in self.bad if column not in values])
         cells = values.stack().dropna().rename_axis(["line", "task"]).reset_index(name="value")
         aside = {"without a value": len(values.index.difference([*cells.line, *(line for line, _ in self.bad)]))}
         if self.range and temperature:

@@ -62,7 +62,7 @@ def canonical(mol: Chem.Mol) -> str:
             atom.SetAtomMapNum(0)
         Chem.AssignStereochemistry(mol, cleanIt=True, force=True)
         smiles = Chem.MolToSmiles(mol)
-    groups = mol.GetStereoGroups() if "@" in smiles else []
+    groups = mol.GetStereoGroups() if "@" in smiles else []  # RDKit is slow to iterate over even an empty one
     if len(groups) and any(group.GetGroupType() != Chem.STEREO_ABSOLUTE for group in groups):
         return Chem.MolToCXSmiles(mol, Chem.SmilesWriteParams(), Chem.CXSmilesFields.CX_ENHANCEDSTEREO)
     return smiles

@@ -43,9 +43,9 @@ def open_table(path: Path, smiles: str = "") -> Table:
         for name, (head, _) in heads.items()
         for place, row in enumerate(head)
         if any(_is_heading(cell, smiles) for cell in row.cells)
-        and sum(len(cell) > 2 and _is_molecule(cell) for above in head[:place] for cell in above.cells) < 2
+        and sum(len(cell) > 2 and is_molecule(cell) for above in head[:place] for cell in above.cells) < 2
     ]
-    bare = [name for name, (head, _) in heads.items() if head and (name == ".smi" or _is_molecule(head[0].cells[0]))]
+    bare = [name for name, (head, _) in heads.items() if head and (name == ".smi" or is_molecule(head[0].cells[0]))]
     if (workbook := path.suffix.lower() == ".xlsx") and len(sheets := {entry[-1] for entry in found}) > 1:
         raise ValueError(f"{path}: the sheets {sorted(sheets)} all list molecules. Keep only one.")
     if found:
@@ -73,7 +73,7 @@ def _is_heading(cell: str, wanted: str) -> bool:
     return bool(re.fullmatch(pattern, cell.strip(), re.IGNORECASE))
 
 
-def _is_molecule(cell: str) -> bool:
+def is_molecule(cell: str) -> bool:
     with rdBase.BlockLogs():
         return len(cell.split()) == 1 and Chem.MolFromSmiles(cell) is not None
 

@@ -329,3 +329,12 @@ def test_a_side_note_far_down_keeps_its_row(write, tmp_path):
     for path in tmp_path / "a.xlsx", write("smiles,y,,,\n" + "C,1,,,\n" * 60 + "N,2,,recheck,\n"):
         assert values(path) == {"C": 1, "N": 2}
         assert list(open_table(path).rows)[-1] == (62, ["N", "2", "", "recheck"], "")
+
+
+def test_a_task_name_that_is_no_molecule_ignores_case(write):
+    path = write("smiles,assay,y\nC,pIC50,1\nN,PIC50,2\nO,C2H5OH,3\n")
+    assert lk.read_support(path, "assay", "y", drop=["c2h5oh"]).values.to_dict() == {"pIC50": {"C": 1, "N": 2}}
+
+
+def test_an_impossible_solubility_is_skipped_with_its_row(write):
+    assert values(write("smiles,S\nC,120\nN,10\n"), unit="mol/L", skip_bad=True) == {"N": 1}
